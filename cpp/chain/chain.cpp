@@ -1,0 +1,201 @@
+#include "chain/chain.hpp"
+
+#include <cmath>
+
+#include "chain/passes.hpp"
+
+namespace pathep {
+namespace {
+
+// Carries the message exp(s·x − xᵀSx/2) back through the first `end` stages.
+template <class K>
+void backward_pass(const K k, Chain& chain, int end) {
+  const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
+  PassMemory<K> memory(k, chain);
+  double *weight = memory.matrix(), *pull = memory.vector(), *cross = memory.spare(0);
+  k.copy(weight, chain.stage(end - 1).later_weight, n);
+  k.copy(pull, chain.stage(end - 1).later_pull);
+  for (int i = end - 1; i >= 0; --i) {
+    const Stage stage = chain.stage(i);
+    k.copy(stage.later_weight, weight, n);
+    k.copy(stage.later_pull, pull);
+    k.add(weight, weight, stage.weight, n);
+    k.add(pull, pull, stage.pull);
+    for (int row = 0; row < stage.row_count; ++row) {
+      const Site& site = stage.sites[row];
+      if (K::kSize != 4 && is_on_axis<K>(site)) {
+        weight[site.axis * (n + 1)] += site.precision;
+        pull[site.axis] += site.shift;
+      } else if (K::kSize == 1 || site.precision != 0 || site.shift != 0) {
+        k.add_outer(weight, stage.rows + row * n, site.precision);
+        k.add_scaled(pull, stage.rows + row * n, site.shift);
+      }
+    }
+    for (int j = noises - 1; j >= 0; --j) {
+      const double* noise = stage.noise + j * n;
+      k.multiply(cross, weight, noise);
+      const double variance = 1 / (1 + std::max(k.dot(noise, cross), 0.0));
+      const double feedforward = k.dot(noise, pull) * variance;
+      stage.variances[j] = variance;
+      stage.feedforward[j] = feedforward;
+      k.scaled(stage.gains + j * n, cross, variance);
+      if constexpr (K::kSize == 1) {  // the same update, without its cancellation
+        weight[0] *= variance;
+        pull[0] *= variance;
+      } else {
+        k.add_outer(weight, cross, -variance);
+        k.add_scaled(pull, cross, -feedforward);
+      }
+    }
+    k.multiply(cross, weight, stage.offset);
+    k.add_scaled(pull, cross, -1.0);
+    k.multiply(cross, stage.transposed, pull);
+    k.copy(pull, cross);
+    k.congruence(weight, stage.transposed, block, memory.product());
+  }
+  k.copy(chain.front_weight().data(), weight, n);
+  k.copy(chain.front_pull().data(), pull);
+}
+
+template <class K>
+int mean_pass(const K k, Chain& chain, const VectorView& start) {
+  const int noises = chain.shape().noises;
+  PassMemory<K> memory(k, chain);
+  double* mean = memory.vector();
+  memory.set_vector(start);
+  int untrusted = 0;
+  for (int i = 0, length = chain.length(); i < length; ++i) {
+    const Stage stage = chain.stage(i);
+    advance_mean(k, stage, noises, mean, memory.spare(0));
+    k.copy(stage.mean, mean);
+    for (int row = 0; row < stage.row_count; ++row) {
+      Site& site = stage.sites[row];
+      site.mean =
+          is_on_axis<K>(site) ? stage.mean[site.axis] : k.dot(stage.rows + row * k.size(), mean);
+      if (!(site.mean >= site.trusted.lower && site.mean <= site.trusted.upper)) untrusted = i + 1;
+    }
+  }
+  return untrusted;
+}
+
+}  // namespace
+
+Chain::Chain(const ChainShape& shape)
+    : shape_(shape),
+      padded_(padded_size(shape.states)),
+      coupled_block_(padded_ <= 4 || shape.coupled == 0 ? padded_
+                                                        : padded_size(std::max(shape.coupled, 3))),
+      dynamics_(padded_ * (2 * padded_ + shape.noises), shape.capacity, shape.shared_dynamics),
+      weights_(padded_ * padded_, shape.capacity, shape.shared_weight),
+      rows_(padded_ * shape.rows, shape.capacity, shape.shared_rows),
+      own_(padded_ * (padded_ + shape.noises + 4) + padded_size(3 * shape.noises), shape.capacity,
+           false),
+      end_(padded_ * (padded_ + 1)),
+      scratch_(padded_ * (2 * padded_ + 3)),
+      sites_(std::size_t(shape.rows) * shape.capacity),
+      row_counts_(shape.capacity, shape.rows) {}
+
+void Chain::push_back() { stale_ = ++length_; }
+
+void Chain::pop_front(int count) {
+  head_ = slot(count);
+  length_ -= count;
+  stale_ = std::max(stale_ - count, 0);
+}
+
+void Chain::set_dynamics(int i, const MatrixView& transition, const MatrixView& noise) {
+  touch(i);
+  const Stage at = stage(i);
+  square_matrix(at.transition) = transition;
+  square_matrix(at.transposed) = transition.transpose();
+  matrix(at.noise, shape_.noises) = noise;
+}
+
+void Chain::set_row(int i, int row, const VectorView& direction) {
+  touch(i);
+  this->row(i, row) = direction;
+  int axis = -1, entries = 0;
+  for (int j = 0; j < shape_.states; ++j) {
+    entries += static_cast<int>(direction[j] != 0);
+    if (direction[j] == 1) axis = j;
+  }
+  site(i, row).axis = entries == 1 ? axis : -1;
+}
+
+void Chain::clear_sites() {
+  for_each_site([](int, Site& site) { site.clear(); });
+  stale_ = length_;
+}
+
+void Chain::backward() {
+  if (stale_ == 0) return;
+  if (stale_ == length_) {
+    const Stage last = stage(length_ - 1);
+    std::copy_n(end_.data(), padded_, last.later_pull);
+    std::copy_n(end_.data() + padded_, padded_ * padded_, last.later_weight);
+  }
+  with_kernels(padded_, [&](auto kernels) { backward_pass(kernels, *this, stale_); });
+  stale_ = 0;
+}
+
+int Chain::propagate_means(const VectorView& start) {
+  backward();
+  return with_kernels(padded_, [&](auto kernels) { return mean_pass(kernels, *this, start); });
+}
+
+void Chain::visit_marginals(const VectorView& start,
+                            const std::function<void(const Site&, double, double)>& on_site,
+                            const std::function<void(int, const MatrixView&)>& on_stage) {
+  backward();
+  with_kernels(padded_, [&](auto kernels) {
+    forward_pass(
+        kernels, *this, start, length_,
+        [&](Site& site, double mean, double variance, Correction&) {
+          site.mean = mean;
+          if (on_site) on_site(site, mean, variance);
+          return false;
+        },
+        [&](int i, double* covariance) {
+          if (on_stage) on_stage(i, square_matrix(covariance));
+        });
+  });
+}
+
+void Chain::first_noise(const VectorView& start, Eigen::Ref<Vector> out) {
+  backward();
+  with_kernels(padded_, [&](auto kernels) {
+    PassMemory<decltype(kernels)> memory(kernels, *this);
+    memory.set_vector(start);
+    advance_mean(kernels, stage(0), shape_.noises, memory.vector(), memory.spare(0));
+  });
+  out = noise_mean(0);
+}
+
+Matrix Chain::feedback(int i) {
+  backward();
+  const Stage at = stage(i);
+  Matrix sensitivity = square_matrix(at.transition);
+  Matrix result(shape_.noises, shape_.states);
+  for (int j = 0; j < shape_.noises; ++j) {
+    result.row(j) = -vector(at.gains + j * padded_).transpose().lazyProduct(sensitivity);
+    sensitivity += vector(at.noise + j * padded_).lazyProduct(result.row(j));
+  }
+  return result;
+}
+
+double Chain::log_volume() {
+  backward();
+  double total = 0;
+  for (int i = 0; i < length_; ++i) {
+    const double* variances = stage(i).variances;
+    for (int j = 0; j < shape_.noises; ++j) total += 0.5 * std::log(variances[j]);
+  }
+  return total;
+}
+
+void Chain::archive(Archive& archive) {
+  archive(head_, length_, stale_, dynamics_.data, weights_.data, rows_.data, own_.data, end_,
+          sites_, row_counts_);
+}
+
+}  // namespace pathep

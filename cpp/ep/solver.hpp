@@ -1,0 +1,48 @@
+// Runs EP on a chain until it converges, and falls back on the barrier method when it stalls.
+#pragma once
+
+#include "chain/chain.hpp"
+#include "ep/barrier.hpp"
+#include "ep/sweep.hpp"
+#include "math/status.hpp"
+
+namespace pathep {
+
+struct Accuracy {
+  double first_noise;  // converged when a sweep moves w[0] by less than this,
+  double residual;     // and no site by more than this
+  double acceptable;   // a stall below this residual is rounding, not failure
+  double cutoff;       // see SweepSettings
+  int patience;        // sweeps without progress that make a stall
+  bool whole_chain;    // fit every site in every sweep, even the trusted ones
+};
+
+inline constexpr Accuracy kConverged{1e-8, 1e-8, 1e-2, 8.5, 12, true};
+inline constexpr Accuracy kRealTime{0.06, 0.15, 0.15, 4.0, 5, false};
+
+struct SolveReport {
+  Status status = Status::kOk;
+  bool bounds_moved = false;   // margins gave way, so the caller must write its bounds again
+  bool sites_spoiled = false;  // the sites are no start for another solve
+};
+
+class Solver {
+ public:
+  explicit Solver(const ChainShape& shape);
+
+  // Starts from the sites as they are; `first` says that they are all new. The first sweep covers
+  // at least `window` stages. Each pass takes one from `budget`. Afterwards chain.noise_mean(0) is
+  // the answer; other means need Chain::propagate_means.
+  SolveReport solve(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
+                    bool first, int& budget);
+
+ private:
+  Status iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
+                 SweepSettings settings, int& budget);
+  SolveReport rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy, int& budget);
+
+  Barrier barrier_;
+  Vector before_, after_;
+};
+
+}  // namespace pathep
