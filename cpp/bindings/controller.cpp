@@ -1,0 +1,118 @@
+#include <cmath>
+
+#include "bindings/bindings.hpp"
+#include "control/ep_controller.hpp"
+
+namespace pathep::bindings {
+namespace {
+
+// Reads a float64 vector or a list of floats, of the right size and finite; all else is refused.
+bool read_clean(py::handle given, Vector& out) {
+  if (PyList_CheckExact(given.ptr())) {
+    if (PyList_GET_SIZE(given.ptr()) != out.size()) return false;
+    for (Eigen::Index i = 0; i < out.size(); ++i) {
+      PyObject* item = PyList_GET_ITEM(given.ptr(), i);
+      if (!PyFloat_Check(item)) return false;
+      out[i] = PyFloat_AS_DOUBLE(item);
+    }
+  } else {
+    if (!py::array_t<double, py::array::c_style>::check_(given)) return false;
+    const auto array = py::reinterpret_borrow<py::array>(given);
+    if (array.ndim() != 1 || array.size() != out.size()) return false;
+    std::memcpy(out.data(), array.data(), sizeof(double) * out.size());
+  }
+  return out.allFinite();
+}
+
+py::tuple to_tuple(const Outcome& outcome) {
+  const Diagnosis& where = outcome.diagnosis;
+  return py::make_tuple(static_cast<int>(outcome.status), where.step, where.constraint, where.row,
+                        where.violation);
+}
+
+// Returns None, having done nothing, if an argument needs Python's checks and conversions.
+py::object control(ControllerHandle& handle, py::handle state, py::handle t, py::handle previous,
+                   py::handle warn) {
+  Outcome outcome;
+  py::object result;
+  {
+    const Claim controller(handle);
+    int overflow = 0;
+    const Step step =
+        PyLong_CheckExact(t.ptr()) ? PyLong_AsLongLongAndOverflow(t.ptr(), &overflow) : -1;
+    handle.previous.resize(controller->model().controls);
+    if (step < 0 || step >= controller->model().steps || !read_clean(state, handle.state) ||
+        !(previous.is_none() || read_clean(previous, handle.previous))) {
+      return py::none();
+    }
+    const Vector* chosen = previous.is_none() ? nullptr : &handle.previous;
+    if (controller->is_brief()) {
+      chosen = &controller->control(handle.state, step, chosen);
+    } else {
+      const LongCall call;
+      chosen = &controller->control(handle.state, step, chosen);
+    }
+    result = to_array(*chosen);
+    outcome = controller->outcome();
+  }
+  if (outcome.status != Status::kOk) warn(to_tuple(outcome));
+  return result;
+}
+
+py::dict to_dict(const Plan& plan) {
+  py::list modes;
+  for (const Plan& mode : plan.modes) modes.append(to_dict(mode));
+  py::dict fields;
+  fields["outcome"] = to_tuple(plan.outcome);
+  fields["controls"] = to_array(plan.controls);
+  fields["mean"] = to_array(plan.mean);
+  fields["covariances"] = to_array(plan.covariances);
+  fields["log_evidence"] = plan.log_evidence;
+  fields["gains"] = to_array(plan.gains);
+  fields["weight"] = plan.weight;
+  fields["modes"] = modes;
+  fields["control_error"] = to_array(plan.control_error);
+  fields["log_evidence_error"] = plan.log_evidence_error;
+  fields["effective_samples"] = plan.effective_samples;
+  return fields;
+}
+
+py::dict plan(ControllerHandle& handle, const Array& state, Step t) {
+  const Claim controller(handle);
+  handle.state = as_vector(state);
+  Plan result;
+  {
+    const LongCall call;
+    result = controller->plan(handle.state, t);
+  }
+  return to_dict(result);
+}
+
+const Section kSection(Section::kController, [](py::module_& module) {
+  py::class_<ControllerHandle>(module, "Controller")
+      .def("control", &control)
+      .def("plan", &plan)
+      .def("outcome", [](ControllerHandle& handle) { return to_tuple(Claim(handle)->outcome()); })
+      .def("reset", [](ControllerHandle& handle) { Claim(handle)->reset(); })
+      .def("update",
+           [](ControllerHandle& handle, std::shared_ptr<Model> model) {
+             const LongCall call(false);
+             Claim(handle)->update(std::move(model));
+           })
+      .def("save",
+           [](ControllerHandle& handle) {
+             Archive archive;
+             Claim(handle)->archive(archive);
+             return py::bytes(archive.bytes());
+           })
+      .def("restore", [](ControllerHandle& handle, const py::bytes& saved) {
+        Archive archive(saved);
+        Claim(handle)->archive(archive);
+      });
+  module.def("ep", [](std::shared_ptr<Model> model, double margin, Step horizon, int max_sweeps) {
+    return make_controller<EpController>(std::move(model), EpOptions{margin, horizon, max_sweeps});
+  });
+});
+
+}  // namespace
+}  // namespace pathep::bindings

@@ -1,0 +1,77 @@
+#include "simulation/simulate.hpp"
+
+#include "bindings/bindings.hpp"
+
+namespace pathep::bindings {
+namespace {
+
+template <class Value>
+Value* data_of(const py::dict& arrays, const char* name) {
+  if (!arrays.contains(name)) return nullptr;
+  return static_cast<Value*>(arrays[name].cast<py::array>().mutable_data());
+}
+
+// Fills the arrays in `out`, which are named after the fields of EpisodeRecords.
+void run_episodes(ControllerHandle& handle, const Model& plant, const Array& starts,
+                  std::uint64_t seed, Purpose purpose, std::int64_t first_episode, Step steps,
+                  int threads, const py::dict& out, const py::function& progress) {
+  const std::unique_ptr<Controller> controller = Claim(handle)->clone();
+  const bool serial = plant.calls_interpreter() || controller->model().calls_interpreter();
+  const Campaign campaign{as_matrix(starts),
+                          seed,
+                          purpose,
+                          first_episode,
+                          static_cast<std::int64_t>(py::len(out["cost"])),
+                          steps,
+                          serial ? 1 : threads};
+  const EpisodeRecords records{data_of<double>(out, "cost"),
+                               data_of<std::int64_t>(out, "failure_step"),
+                               data_of<std::int32_t>(out, "failure_constraint"),
+                               data_of<std::int32_t>(out, "unsolved_steps"),
+                               data_of<double>(out, "states"),
+                               data_of<double>(out, "controls")};
+  std::atomic<std::int64_t> finished{0};
+  const std::function<void()> report = [&] { progress(finished.load()); };
+  const LongCall call(true, &report);
+  simulate(*controller, plant, campaign, records, finished);
+}
+
+// Someone else's controller. Its owner keeps the two functions alive, and runs it on one thread.
+class ForeignController final : public Controller {
+ public:
+  ForeignController(std::shared_ptr<const Model> model, py::handle control, py::handle reset)
+      : Controller(std::move(model)), control_(control), reset_(reset) {}
+
+  std::unique_ptr<Controller> clone() const override {
+    return std::make_unique<ForeignController>(*this);
+  }
+
+ private:
+  Outcome decide(const Situation& situation, Vector& control) override {
+    const py::gil_scoped_acquire gil;
+    control = as_vector(control_(to_array(situation.state), situation.step).cast<Array>());
+    return {};
+  }
+  void forget() override {
+    const py::gil_scoped_acquire gil;
+    reset_();
+  }
+  Plan make_plan(const Situation& /*situation*/) override { throw std::logic_error("no plan"); }
+  void adopt(const std::shared_ptr<const Model>& /*model*/) override {}
+  void archive_solver(Archive& /*archive*/) override {}
+
+  py::handle control_, reset_;
+};
+
+const Section kSection(Section::kRest, [](py::module_& module) {
+  module.def("simulate", &run_episodes);
+  module.def(
+      "foreign_controller",
+      [](std::shared_ptr<Model> model, const py::function& control, const py::function& reset) {
+        return make_controller<ForeignController>(std::move(model), control, reset);
+      },
+      py::keep_alive<0, 2>(), py::keep_alive<0, 3>());
+});
+
+}  // namespace
+}  // namespace pathep::bindings

@@ -1,0 +1,36 @@
+// Path-integral control by Expectation Propagation.
+#pragma once
+
+#include <memory>
+
+#include "control/controller.hpp"
+#include "control/planner.hpp"
+
+namespace pathep {
+
+struct EpOptions {
+  double margin = 3;
+  Step horizon = 0;    // 0 plans to the end
+  int max_sweeps = 0;  // in one call of control(); 0 sets no cap of the user's
+};
+
+class EpController final : public Controller {
+ public:
+  EpController(std::shared_ptr<const Model> model, const EpOptions& options);
+
+  std::unique_ptr<Controller> clone() const override;
+  bool is_brief() const override;
+
+ private:
+  Outcome decide(const Situation& situation, Vector& control) override;
+  Plan make_plan(const Situation& situation) override;
+  void forget() override { planner_.forget(); }
+  void adopt(const std::shared_ptr<const Model>& model) override;
+  void archive_solver(Archive& archive) override { planner_.archive(archive); }
+
+  EpOptions options_;
+  std::shared_ptr<const Formulation> formulation_;
+  Planner planner_;
+};
+
+}  // namespace pathep

@@ -1,0 +1,173 @@
+#include "control/formulation.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "math/threads.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr int kLongestEndlessTail = 2000;
+// Past the horizon, a spring of this stiffness × width⁻² stands in for each two-sided bound.
+constexpr double kTailSpring = 1;
+
+void write_quadratic(const Quadratic& cost, Step step, double temperature, Chain::MatrixMap weight,
+                     Chain::VectorMap pull) {
+  weight.setZero();
+  pull.setZero();
+  if (cost.empty()) return;
+  const int n = cost.weight.rows();
+  const auto given = cost.weight.matrix(step);
+  weight.topLeftCorner(n, n) = given / temperature;
+  pull.head(n) =
+      (given.lazyProduct(cost.target.vector(step)) - cost.linear.vector(step)) / temperature;
+}
+
+// The steps over which anything that the tail depends on varies; empty if first > last.
+std::pair<Step, Step> varying_steps(const Model& model) {
+  Step first = kEndless, last = -1;
+  const auto note = [&](std::initializer_list<const Series*> all) {
+    for (const Series* series : all) {
+      if (!series->varies()) continue;
+      first = std::min(first, series->start());
+      last = std::max(last, series->last_change());
+    }
+  };
+  note({&model.linear.transition, &model.linear.input, &model.linear.offset});
+  for (const Quadratic* cost : {&model.control_cost, &model.state_cost}) {
+    note({&cost->weight, &cost->target, &cost->linear});
+  }
+  for (const Bounds& set : model.bounds) note({&set.matrix, &set.limits.lower, &set.limits.upper});
+  return {first, last};
+}
+
+}  // namespace
+
+Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step horizon)
+    : model_(std::move(model)), prior_(*model_), limits_(*model_), margin_(margin) {
+  const int n = model_->states, m = model_->controls;
+  shape_.states = n + (limits_.any_on_rate() ? 2 * m : limits_.any_on_control() ? m : 0);
+  shape_.coupled = limits_.any_on_rate() ? shape_.states : n;
+  shape_.noises = m;
+  shape_.rows = limits_.size();
+  shape_.capacity =
+      static_cast<int>(horizon > 0 ? std::min(horizon, model_->steps) : model_->steps);
+  shape_.shared_dynamics = model_->is_time_invariant() && !prior_.spread().varies();
+  shape_.shared_weight = !model_->state_cost.weight.varies();
+  shape_.shared_rows = !limits_.directions_vary();
+  const bool end_cost_closes_every_window = model_->steps == kEndless && !model_->end_cost.empty();
+  if (shape_.capacity < model_->steps && !end_cost_closes_every_window) tabulate_tail();
+}
+
+int Formulation::window(Step step) const {
+  return static_cast<int>(std::min<Step>(shape_.capacity, model_->steps - step));
+}
+
+void Formulation::write_end(Chain& chain, Step step) const {
+  if (tail_steps_.empty() || step == model_->steps) {
+    write_quadratic(model_->end_cost, 0, prior_.temperature(), chain.end_weight(),
+                    chain.end_pull());
+    return;
+  }
+  const auto later =
+      std::upper_bound(tail_steps_.begin(), tail_steps_.end(), step, std::greater<>());
+  const int n = model_->states;
+  const double* message =
+      tail_.data() + std::max<std::ptrdiff_t>(later - tail_steps_.begin() - 1, 0) * n * (n + 1);
+  chain.end_weight().topLeftCorner(n, n) = Eigen::Map<const Matrix>(message, n, n);
+  chain.end_pull().head(n) = Eigen::Map<const Vector>(message + n * n, n);
+}
+
+// The Riccati recursion from the end of the task, on a chain of one stage. Where the data are
+// constant and the message has stopped changing, it jumps to the step where they next vary.
+void Formulation::tabulate_tail() {
+  const Model& model = *model_;
+  const int n = model.states;
+  ChainShape shape = shape_;
+  shape.capacity = 1;
+  Chain chain(shape);
+  chain.push_back();
+  StageWriter writer(*this);
+  LinearLimits limits = limits_;
+  write_quadratic(model.end_cost, 0, prior_.temperature(), chain.end_weight(), chain.end_pull());
+
+  const auto [first_varying, last_varying] = varying_steps(model);
+  Step written = -1;
+  int unsettled = 0;
+  for (Step step = model.steps - 1; step >= shape_.capacity; --step) {
+    checkpoint();
+    const Step like = std::max(std::min(step, last_varying), std::min(first_varying, model.steps));
+    const bool constant = step > last_varying || step <= first_varying;
+    if (!constant || like != written) {
+      writer.write_dynamics(chain, 0, step, model.linear, model.linear.offset.vector(step));
+      writer.write_state_cost(chain, 0, step);
+      int index = 0;
+      for (const LimitRow& row : limits.at(step)) {
+        chain.set_row(0, index, row.direction.head(shape.states));
+        Site& site = chain.site(0, index++);
+        site.clear();
+        if (row.on_control || !std::isfinite(row.limit.width()) || row.limit.width() == 0) continue;
+        site.precision = kTailSpring / square(row.limit.width());
+        site.shift = site.precision * (row.limit.lower + row.limit.width() / 2);
+      }
+      written = constant ? like : -1;
+    }
+    chain.backward();
+    const auto weight = chain.front_weight().topLeftCorner(n, n);
+    const auto pull = chain.front_pull().head(n);
+    if (!(weight.cwiseAbs().maxCoeff() < 1e150)) break;  // a mode that grows and has no input
+    const bool settled = weight.isApprox(chain.end_weight().topLeftCorner(n, n), 1e-10) &&
+                         pull.isApprox(chain.end_pull().head(n), 1e-10);
+    chain.end_weight().topLeftCorner(n, n) = weight;
+    chain.end_pull().head(n) = pull;
+
+    const bool endless = model.steps == kEndless;
+    const bool jump = constant && (settled || (endless && ++unsettled >= kLongestEndlessTail));
+    if (jump || step < kEndless / 2) {
+      tail_steps_.push_back(step);
+      for (int j = 0; j < n; ++j)
+        tail_.insert(tail_.end(), weight.col(j).begin(), weight.col(j).end());
+      tail_.insert(tail_.end(), pull.begin(), pull.end());
+    }
+    if (jump) {
+      step = step > last_varying ? last_varying + 1 : 0;
+      unsettled = 0;
+    }
+  }
+}
+
+StageWriter::StageWriter(const Formulation& formulation)
+    : formulation_(&formulation),
+      transition_(Matrix::Zero(formulation.shape().states, formulation.shape().states)),
+      noise_(formulation.shape().states, formulation.shape().noises),
+      neutral_(formulation.shape().noises) {
+  const int n = formulation.model().states, m = formulation.model().controls;
+  if (formulation.limits().any_on_rate())
+    transition_.block(n + m, n, m, m).diagonal().setConstant(-1);
+}
+
+void StageWriter::write_dynamics(Chain& chain, int i, Step step, const Jacobians& plant,
+                                 const VectorView& offset, bool matrices) {
+  const Model& model = formulation_->model();
+  const int n = model.states, m = model.controls, states = chain.shape().states;
+  const auto input = plant.by_control(step);
+  if (matrices) {
+    const auto spread = formulation_->prior().spread().matrix(step);
+    transition_.topLeftCorner(n, n) = plant.by_state(step);
+    noise_.topRows(n) = input.lazyProduct(spread);
+    for (int row = n; row < states; row += m) noise_.middleRows(row, m) = spread;
+    chain.set_dynamics(i, transition_, noise_);
+  }
+  formulation_->prior().neutral(model, step, neutral_);
+  auto total = chain.offset(i);
+  total.head(n) = offset + input.lazyProduct(neutral_);
+  for (int row = n; row < states; row += m) total.segment(row, m) = neutral_;
+}
+
+void StageWriter::write_state_cost(Chain& chain, int i, Step step) const {
+  write_quadratic(formulation_->model().state_cost, step, formulation_->prior().temperature(),
+                  chain.weight(i), chain.pull(i));
+}
+
+}  // namespace pathep

@@ -1,0 +1,63 @@
+// How a model becomes a chain. It never changes, so all of a controller's planners share one.
+//
+// The chain's state is x, then u if any row involves the control, then u − previous u if any row
+// involves the rate. Costs are divided by the temperature.
+#pragma once
+
+#include <memory>
+
+#include "chain/chain.hpp"
+#include "model/model.hpp"
+#include "model/prior.hpp"
+#include "sites/linear_limits.hpp"
+
+namespace pathep {
+
+class Formulation {
+ public:
+  // A horizon of 0 plans to the end.
+  Formulation(std::shared_ptr<const Model> model, double margin, Step horizon);
+  Formulation(const Formulation&) = delete;
+  Formulation& operator=(const Formulation&) = delete;
+
+  const Model& model() const { return *model_; }
+  const Prior& prior() const { return prior_; }
+  const LinearLimits& limits() const { return limits_; }
+  const ChainShape& shape() const { return shape_; }
+  double margin() const { return margin_; }
+  // The number of stages in the window that starts at `step`.
+  int window(Step step) const;
+
+  // Puts on the chain's last state, x[step], the end cost or the cost of the steps still to come.
+  void write_end(Chain& chain, Step step) const;
+
+ private:
+  void tabulate_tail();
+
+  std::shared_ptr<const Model> model_;
+  Prior prior_;
+  LinearLimits limits_;
+  ChainShape shape_;
+  double margin_;
+  // Messages on x[step] for descending steps, each held down to the next: weight, then pull.
+  std::vector<Step> tail_steps_;
+  std::vector<double> tail_;
+};
+
+// Writes stages into a chain; it holds the scratch space for that.
+class StageWriter {
+ public:
+  explicit StageWriter(const Formulation& formulation);
+
+  // x[i+1] = A x[i] + B u + offset. With `matrices` false, A and B are taken to be in place.
+  void write_dynamics(Chain& chain, int i, Step step, const Jacobians& plant,
+                      const VectorView& offset, bool matrices = true);
+  void write_state_cost(Chain& chain, int i, Step step) const;
+
+ private:
+  const Formulation* formulation_;
+  Matrix transition_, noise_;
+  Vector neutral_;
+};
+
+}  // namespace pathep

@@ -1,0 +1,110 @@
+#include "model/prior.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "math/linear_algebra.hpp"
+
+namespace pathep {
+namespace {
+
+// Floors on the planning deviation, as shares of each scale that a problem may offer.
+constexpr double kShareOfControlRange = 3e-5;
+constexpr double kShareOfBoundWidth = 1e-6;
+constexpr double kShareOfLoneBound = 1e-10;  // small, as its distance from 0 may be a mere offset
+constexpr double kWithoutScale = 1e-7;
+constexpr double kLargestShareOfControlRange = 1.0 / 8;
+
+// Deviations below are in units of R^(−1/2), so that the temperature is their square.
+double matched_deviation(const Model& model, const Series& unit_spread) {
+  const Series& weight = model.control_cost.weight;
+  const Step first = std::min(weight.start(), model.noise_cov.start());
+  const Step last = std::max(weight.last_change(), model.noise_cov.last_change());
+  double temperature = 0;
+  for (Step step = first; step <= std::max(first, last); ++step) {
+    const Matrix whitening = weight.matrix(step).lazyProduct(unit_spread.matrix(step));
+    const Matrix half = model.noise_cov.matrix(step).lazyProduct(whitening);
+    const Matrix whitened = whitening.transpose().lazyProduct(half);
+    temperature = std::max(temperature, spectrum(whitened).values.maxCoeff());
+  }
+  return std::sqrt(temperature);
+}
+
+// Each row's largest finite size over time, or 0.
+template <class Size>
+double largest_over_time(const IntervalSeries& limits, int row, Size size) {
+  const Step last = std::max(limits.lower.last_change(), limits.upper.last_change());
+  double largest = 0;
+  for (Step step = std::min(limits.lower.start(), last); step <= last; ++step) {
+    const double value = size(limits.at(step, row));
+    if (std::isfinite(value)) largest = std::max(largest, value);
+  }
+  return largest;
+}
+
+void lower_to(double& smallest, double value) {
+  if (value > 0) smallest = std::min(smallest, value);
+}
+
+double narrowest_control_range(const Model& model, const MatrixView& unit_spread) {
+  double narrowest = kInfinity;
+  for (const IntervalSeries* limits : {&model.control_limits, &model.rate_limits}) {
+    for (int j = 0; !limits->empty() && j < model.controls; ++j) {
+      const double range = largest_over_time(*limits, j, [](Interval i) { return i.width(); });
+      lower_to(narrowest, range / unit_spread.row(j).norm());
+    }
+  }
+  return narrowest;
+}
+
+double floor_from_bounds(const Model& model, const MatrixView& unit_spread) {
+  const auto scale = [](Interval limit) {
+    return std::isfinite(limit.width())
+               ? kShareOfBoundWidth * limit.width()
+               : kShareOfLoneBound * std::min(std::abs(limit.lower), std::abs(limit.upper));
+  };
+  double floor = kInfinity;
+  for (const Bounds& set : model.bounds) {
+    Matrix response = model.linear.input.matrix(0).lazyProduct(unit_spread);
+    Vector strongest = Vector::Zero(set.matrix.rows());
+    for (int lag = 0; lag < std::min(model.states, 8); ++lag) {
+      const Matrix moved = set.matrix.matrix(0).lazyProduct(response);
+      strongest = strongest.cwiseMax(moved.rowwise().norm());
+      response = model.linear.transition.matrix(0).lazyProduct(response).eval();
+    }
+    for (int row = 0; row < set.matrix.rows(); ++row) {
+      lower_to(floor, largest_over_time(set.limits, row, scale) / strongest[row]);
+    }
+  }
+  return floor;
+}
+
+}  // namespace
+
+Prior::Prior(const Model& model) {
+  const Series& weight = model.control_cost.weight;
+  const Series unit_spread =
+      weight.map([&](Step step) { return inverse_square_root(weight.matrix(step)); });
+  const Matrix first_spread = unit_spread.matrix(0);
+  const double matched = matched_deviation(model, unit_spread);
+  const double range = narrowest_control_range(model, first_spread);
+  double floor =
+      std::isfinite(range) ? kShareOfControlRange * range : floor_from_bounds(model, first_spread);
+  if (!std::isfinite(floor)) floor = matched > 0 ? matched * kEpsilon : kWithoutScale;
+  const double deviation = std::max(std::min(matched, kLargestShareOfControlRange * range), floor);
+  floor_ = square(floor);
+  temperature_ = square(deviation);
+  spread_ =
+      unit_spread.map([&](Step step) { return Matrix(deviation * unit_spread.matrix(step)); });
+}
+
+void Prior::neutral(const Model& model, Step step, Eigen::Ref<Vector> out) const {
+  const auto spread = spread_.matrix(step);
+  const auto linear = model.control_cost.linear.vector(step);
+  out = model.control_cost.target.vector(step);
+  for (int j = 0; j < model.controls; ++j) {  // target − R⁻¹ linear
+    out -= spread.col(j) * (spread.col(j).dot(linear) / temperature_);
+  }
+}
+
+}  // namespace pathep

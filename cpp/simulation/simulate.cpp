@@ -1,0 +1,139 @@
+#include "simulation/simulate.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "math/threads.hpp"
+
+namespace pathep {
+namespace {
+
+enum Channel : std::uint32_t { kStart, kControlNoise, kDisturbance, kEstimate };
+
+struct NoiseFactors {
+  Series control, disturbance, estimate;
+};
+
+// One thread's controller and buffers.
+class Runner {
+ public:
+  Runner(const Controller& controller, const Model& plant, const NoiseFactors& noise,
+         const Campaign& campaign, const EpisodeRecords& records)
+      : controller_(controller.clone()),
+        plant_(plant),
+        noise_(noise),
+        campaign_(campaign),
+        records_(records),
+        in_transit_(plant.controls, plant.delay + 1),
+        draw_(std::max(plant.states, plant.controls)),
+        next_(plant.states) {}
+
+  void run(std::int64_t index);
+
+ private:
+  void add_noise(const Stream& stream, const Series& factor, Step step, Channel channel,
+                 Vector& to);
+  const Vector& act(Step t, const Vector& sent);
+
+  std::unique_ptr<Controller> controller_;
+  const Model& plant_;
+  const NoiseFactors& noise_;
+  const Campaign& campaign_;
+  const EpisodeRecords& records_;
+  Matrix in_transit_;
+  Vector draw_, state_, seen_, next_, acting_, previous_, noisy_;
+};
+
+void Runner::add_noise(const Stream& stream, const Series& factor, Step step, Channel channel,
+                       Vector& to) {
+  if (factor.empty()) return;
+  auto normals = draw_.head(to.size());
+  stream.normals(
+      {static_cast<std::uint32_t>(step), static_cast<std::uint32_t>(step >> 32), channel, 0},
+      normals);
+  to += factor.matrix(step).lazyProduct(normals);
+}
+
+// The control that acts now: the one sent `delay` steps ago, as far as the actuator can follow it.
+const Vector& Runner::act(Step t, const Vector& sent) {
+  in_transit_.col((t + plant_.delay) % in_transit_.cols()) = sent;
+  previous_.swap(acting_);
+  acting_ = in_transit_.col(t % in_transit_.cols());
+  plant_.saturate(t, t > 0 ? &previous_ : nullptr, acting_);
+  return acting_;
+}
+
+void Runner::run(std::int64_t index) {
+  const int n = plant_.states, m = plant_.controls;
+  const Step steps = campaign_.steps;
+  const auto episode = static_cast<std::uint32_t>(campaign_.first_episode + index);
+  const Stream stream(campaign_.seed, campaign_.purpose, episode);
+  const double pick = stream.uniforms({0, 0, kStart, 0})[0];
+  state_ = campaign_.starts.row(static_cast<Eigen::Index>(pick * campaign_.starts.rows()));
+  in_transit_.setZero();
+  controller_->reset();
+  controller_->begin_episode(campaign_.seed, episode);
+
+  const bool keep_paths = records_.states != nullptr;
+  Eigen::Map<RowMatrix> states(keep_paths ? records_.states + index * (steps + 1) * n : nullptr,
+                               keep_paths ? steps + 1 : 0, n);
+  Eigen::Map<RowMatrix> controls(keep_paths ? records_.controls + index * steps * m : nullptr,
+                                 keep_paths ? steps : 0, m);
+  double cost = 0;
+  std::int32_t unsolved = 0;
+  Diagnosis failure;
+  Step t = 0;
+  for (; t < steps && failure.step < 0; ++t) {
+    if (t % 8 == 7) checkpoint();
+    seen_ = state_;
+    add_noise(stream, noise_.estimate, t, kEstimate, seen_);
+    const Vector& control = act(t, controller_->control(seen_, t));
+    unsolved += static_cast<int>(controller_->outcome().status != Status::kOk);
+    noisy_ = control;
+    add_noise(stream, noise_.control, t, kControlNoise, noisy_);
+    plant_.advance(t, state_, noisy_, next_);
+    add_noise(stream, noise_.disturbance, t, kDisturbance, next_);
+    failure = plant_.violation(t, state_, control, next_);
+    if (keep_paths) {
+      states.row(t) = state_;
+      controls.row(t) = control;
+    }
+    if (!next_.allFinite()) continue;  // a failure; the last finite state stands
+    cost += plant_.step_cost(t, control, next_);
+    state_.swap(next_);
+  }
+  if (failure.step < 0 && steps == plant_.steps) {
+    const double end_cost = plant_.final_cost(state_);
+    if (end_cost < kInfinity) {
+      cost += end_cost;
+    } else {
+      failure = {steps - 1, kEndCost, 0, kInfinity};
+    }
+  }
+  if (keep_paths) {
+    states.bottomRows(steps + 1 - t).rowwise() = state_.transpose();
+    controls.bottomRows(steps - t).setZero();
+  }
+  records_.cost[index] = std::isnan(cost) ? kInfinity : cost;
+  records_.failure_step[index] = failure.step;
+  records_.failure_constraint[index] = failure.constraint;
+  records_.unsolved_steps[index] = unsolved;
+}
+
+}  // namespace
+
+void simulate(const Controller& controller, const Model& plant, const Campaign& campaign,
+              const EpisodeRecords& records, std::atomic<std::int64_t>& finished) {
+  const NoiseFactors noise{square_roots(plant.noise_cov), square_roots(plant.disturbance_cov),
+                           square_roots(plant.estimate_cov)};
+  std::vector<std::unique_ptr<Runner>> runners(campaign.threads);
+  parallel_for(campaign.episodes, campaign.threads, [&](std::int64_t index, int worker) {
+    auto& runner = runners[worker];
+    if (!runner) runner = std::make_unique<Runner>(controller, plant, noise, campaign, records);
+    runner->run(index);
+    ++finished;
+  });
+}
+
+}  // namespace pathep

@@ -1,0 +1,37 @@
+// The closed loop, over many episodes: observe, ask the controller, add noise, step, check.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "control/controller.hpp"
+#include "math/random.hpp"
+
+namespace pathep {
+
+struct Campaign {
+  RowMatrix starts;  // each episode draws one row
+  std::uint64_t seed = 0;
+  Purpose purpose = Purpose::kPlant;
+  std::int64_t first_episode = 0, episodes = 0;
+  Step steps = 0;
+  int threads = 1;
+};
+
+// Where to write one entry per episode. The paths may be null; after a failure they hold their last
+// state and zero controls.
+struct EpisodeRecords {
+  double* cost;
+  std::int64_t* failure_step;        // −1 for a success
+  std::int32_t* failure_constraint;  // as in Diagnosis
+  std::int32_t* unsolved_steps;      // whose status was not OK
+  double* states;                    // episodes × (steps + 1) × n
+  double* controls;                  // episodes × steps × m, as they acted, without noise
+};
+
+// Runs copies of the controller on the plant. An episode's noise depends only on the seed, the
+// purpose and its number. `finished` counts episodes as they end.
+void simulate(const Controller& controller, const Model& plant, const Campaign& campaign,
+              const EpisodeRecords& records, std::atomic<std::int64_t>& finished);
+
+}  // namespace pathep

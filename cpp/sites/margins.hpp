@@ -1,0 +1,64 @@
+// How far each limit is moved inward, for all controllers. docs/formulation.md derives it.
+//
+// The margin counts in σ, the deviation of the row that no feedback can prevent. Where feedback is
+// slow against the noise, σ grows along the horizon; and later steps keep part of each control
+// limit in reserve for that feedback.
+#pragma once
+
+#include <vector>
+
+#include "model/model.hpp"
+#include "model/prior.hpp"
+
+namespace pathep {
+
+// One row's tightening at one step, as a function of how many steps ahead that is.
+struct Margin {
+  static constexpr int kNever = 1 << 30;
+  static constexpr int kReserveSteps = 10;
+
+  int reach = 0;  // nearer steps are beyond the control's reach, and get no site
+  int growth_steps = 0;
+  double first = 0, last = 0;  // the inset at `reach`, and from `reach + growth_steps` on
+  double reserve = 0;          // reached after kReserveSteps
+  double neutral = 0;          // the row's value at the neutral control
+  double unit_variance = 1;    // of the row under one step of planning noise
+
+  Interval apply(Interval limit, Step lookahead) const;
+  // From this lookahead on, apply() no longer changes.
+  int steady_from() const;
+};
+
+class Margins {
+ public:
+  // The model and the prior must outlive this object and its copies.
+  Margins(const Model& model, const Prior& prior, double margin);
+
+  // Sizes the reserves for the plant at one step. Allocates.
+  void measure_feedback(const Jacobians& plant, Step step);
+
+  // The margin of on_state·x[step+1] + on_control·u[step] + on_rate·(u[step] − u[step−1]).
+  // Steps before `earliest` are taken to be like it.
+  Margin of(const Jacobians& plant, Step step, Step earliest, const VectorView& on_state,
+            const VectorView& on_control, const VectorView& on_rate);
+
+ private:
+  // What one step's noise, `lag` steps earlier, does to the row; all are variances.
+  struct Response {
+    double planning, plant, estimate;
+  };
+  class Responses;
+
+  int find_reach(Responses& responses) const;
+  double authority(int control, Step step) const;
+
+  const Model* model_;
+  const Prior* prior_;
+  double margin_;
+  Vector effort_, rate_effort_;   // deviations of the feedback that cancels the noise
+  double feedback_strength_ = 1;  // the control to be had for feedback, over margin × spread
+  Vector row_, next_row_, input_, neutral_;
+  std::vector<Response> responses_;
+};
+
+}  // namespace pathep

@@ -1,0 +1,36 @@
+"""Control of noisy systems inside hard limits, by Expectation Propagation."""
+
+from pathep import tasks
+from pathep._native import VECTOR_LEVEL
+from pathep.constraints import Bounds
+from pathep.controller import Controller
+from pathep.costs import Quadratic
+from pathep.dynamics import Linear
+from pathep.ep import EP
+from pathep.episodes import Episodes
+from pathep.moments import truncated_moments
+from pathep.problem import Problem
+from pathep.results import Diagnosis, Plan, SolveWarning, Status
+from pathep.simulation import simulate
+from pathep.tasks import Task
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "EP",
+    "VECTOR_LEVEL",
+    "Bounds",
+    "Controller",
+    "Diagnosis",
+    "Episodes",
+    "Linear",
+    "Plan",
+    "Problem",
+    "Quadratic",
+    "SolveWarning",
+    "Status",
+    "Task",
+    "simulate",
+    "tasks",
+    "truncated_moments",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from pathep.commands import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""The Expectation Propagation controller."""
+
+from pathep import _checks
+from pathep._native import core
+from pathep.controller import Controller
+from pathep.problem import Problem
+
+
+class EP(Controller):
+    """Path-integral control by Expectation Propagation.
+
+    Args:
+        problem: What to control.
+        margin: How far inside each limit to plan, in deviations of the noise that no feedback can
+            prevent. More is safer and dearer; 0 is the controller of Mensink, Verbeek and Kappen.
+        horizon: The steps to look ahead; by default all that remain. Needed if `steps` is None.
+        max_sweeps: The most passes over the horizon in one call of `control`. If they do not
+            suffice the status is NOT_CONVERGED, and the next call carries on.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        margin: float = 3.0,
+        horizon: int | None = None,
+        max_sweeps: int | None = None,
+    ) -> None:
+        def optional(name: str, value: int | None) -> int | None:
+            return None if value is None else _checks.integer(name, value, 1, _checks.MAX_STEPS)
+
+        self._margin = _checks.number("margin", margin)
+        self._horizon = optional("horizon", horizon)
+        self._max_sweeps = optional("max_sweeps", max_sweeps)
+        super().__init__(problem)
+
+    @property
+    def margin(self) -> float:
+        return self._margin
+
+    @property
+    def horizon(self) -> int | None:
+        return self._horizon
+
+    def _check(self, problem: Problem) -> None:
+        lengths = [length for length in (problem.steps, self._horizon) if length is not None]
+        if not lengths:
+            raise ValueError("horizon must be given for a problem with steps=None, got None")
+        size = problem.states + 2 * problem.controls + 3
+        rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
+        _checks.within_memory(
+            f"planning {min(lengths):,} steps at once (give a shorter horizon)",
+            min(lengths) * (8 * size * (4 * size + rows) + 450 * rows),
+        )
+
+    def _build(self, model: core.Model) -> core.Controller:
+        return core.ep(model, self._margin, self._horizon or 0, self._max_sweeps or 0)
+
+    def __repr__(self) -> str:
+        horizon = "" if self._horizon is None else f", horizon={self._horizon}"
+        return f"EP(margin={self._margin:g}{horizon})"

@@ -1,0 +1,277 @@
+"""The statement of a control problem: plant, noise, costs and limits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from pathep import _checks
+from pathep._checks import Array, Sizes, with_time_axis
+from pathep._frozen import Frozen
+from pathep._native import core
+from pathep.constraints import Limit
+from pathep.costs import Quadratic
+from pathep.dynamics import Linear
+
+Dynamics = Linear
+StateCost = Quadratic
+FinalCost = Quadratic
+Limits = tuple[ArrayLike, ArrayLike]
+
+
+class Problem(Frozen):
+    """A noisy plant in discrete time, with its costs and its hard limits.
+
+        x[t+1] = f(x[t], u[t − delay] + e[t]) + d[t]
+        cost   = Σ control_cost(u[t]) + state_cost(x[t+1]),  plus end_cost(x[T])
+
+    Whatever varies in time has a leading axis of length T, whose row t belongs to the step from
+    x[t] to x[t+1]. The arguments are checked and copied, and stand as attributes in full shape.
+
+    Args:
+        dynamics: The function f.
+        steps: T, or None for a task with no end. Series then have any length; the last row is held.
+        noise_cov: The covariance of e, (m, m). A number or a 1-D array is its diagonal.
+        control_cost: A positive definite R, for ½ uᵀRu, or a `Quadratic`.
+        constraints: The limits on x[1..T]. An episode fails when it breaks one.
+        state_cost: The cost of each of x[1..T].
+        end_cost: The cost of x[T]. With `steps=None`, that of the last state of each horizon.
+        control_limits: (lower, upper) on u[t], each a number, (m,) or (T, m).
+        control_rate_limits: (lower, upper) on u[t] − u[t−1]; they must allow 0.
+        disturbance_cov: The covariance of d, (n, n).
+        estimate_cov: The covariance of the white noise on the state that the controller sees.
+        delay: The steps from sending a control to its acting. Until the first arrives, u is 0.
+    """
+
+    dynamics: Dynamics
+    steps: int | None
+    noise_cov: Array
+    control_cost: Quadratic
+    constraints: tuple[Limit, ...]
+    state_cost: StateCost | None
+    end_cost: FinalCost | None
+    control_limits: tuple[Array, Array] | None
+    control_rate_limits: tuple[Array, Array] | None
+    disturbance_cov: Array | None
+    estimate_cov: Array | None
+    delay: int
+    dt: float | None = None
+    """The length of a step, if the problem was stated in continuous time."""
+
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        *,
+        steps: int | None,
+        noise_cov: ArrayLike,
+        control_cost: ArrayLike | Quadratic,
+        constraints: Limit | Iterable[Limit] = (),
+        state_cost: StateCost | None = None,
+        end_cost: FinalCost | None = None,
+        control_limits: Limits | None = None,
+        control_rate_limits: Limits | None = None,
+        disturbance_cov: ArrayLike | None = None,
+        estimate_cov: ArrayLike | None = None,
+        delay: int = 0,
+    ) -> None:
+        sizes = _sizes_of(dynamics, steps)
+        n, m = sizes.states, sizes.controls
+        self._set(
+            dynamics=dynamics._fitted(sizes),
+            steps=sizes.steps,
+            noise_cov=_covariance("noise_cov", noise_cov, sizes, m),
+            control_cost=_control_cost(control_cost, sizes),
+            constraints=_constraints(constraints, sizes),
+            state_cost=_state_cost(state_cost, sizes),
+            end_cost=_end_cost(end_cost, sizes),
+            control_limits=_limits("control_limits", control_limits, sizes),
+            control_rate_limits=_rate_limits(control_rate_limits, sizes),
+            disturbance_cov=_optional_covariance("disturbance_cov", disturbance_cov, sizes, n),
+            estimate_cov=_optional_covariance("estimate_cov", estimate_cov, sizes, n),
+            delay=_checks.integer("delay", delay, 0, _checks.MAX_DELAY),
+        )
+
+    @classmethod
+    def from_continuous(
+        cls,
+        dynamics: Dynamics,
+        *,
+        dt: float,
+        steps: int | None,
+        noise_intensity: ArrayLike,
+        control_cost: ArrayLike | Quadratic,
+        method: str | None = None,
+        constraints: Limit | Iterable[Limit] = (),
+        state_cost: StateCost | None = None,
+        end_cost: FinalCost | None = None,
+        control_limits: Limits | None = None,
+        control_rate_limits: Limits | None = None,
+        disturbance_intensity: ArrayLike | None = None,
+        estimate_cov: ArrayLike | None = None,
+        delay: int = 0,
+    ) -> "Problem":
+        """A problem whose dynamics give dx/dt, and whose running costs and rates are per second.
+
+        noise_cov is `noise_intensity` / dt, and disturbance_cov is `disturbance_intensity` × dt.
+        The other arguments are those of `Problem`.
+
+        Args:
+            dt: The length of a step.
+            method: "zoh" (exact, the default for `Linear`), "rk4" or "euler".
+        """
+        dt = _checks.number("dt", dt, positive=True)
+        sizes = _sizes_of(dynamics, steps)
+        running = _state_cost(state_cost, sizes)
+        rates = _rate_limits(control_rate_limits, sizes)
+        disturbance = _optional_covariance(
+            "disturbance_intensity", disturbance_intensity, sizes, sizes.states
+        )
+        return cls(
+            dynamics._discretised(sizes, dt, method),
+            steps=steps,
+            noise_cov=_covariance("noise_intensity", noise_intensity, sizes, sizes.controls) / dt,
+            control_cost=_control_cost(control_cost, sizes)._scaled(dt),
+            constraints=constraints,
+            state_cost=None if running is None else running._scaled(dt),
+            end_cost=end_cost,
+            control_limits=control_limits,
+            control_rate_limits=None if rates is None else (rates[0] * dt, rates[1] * dt),
+            disturbance_cov=None if disturbance is None else disturbance * dt,
+            estimate_cov=estimate_cov,
+            delay=delay,
+        )._with(dt=dt)
+
+    @property
+    def states(self) -> int:
+        """n, the size of the state."""
+        return self.dynamics.states
+
+    @property
+    def controls(self) -> int:
+        """m, the size of the control."""
+        return self.dynamics.controls
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A copy with some of `Problem`'s arguments changed. They are all per step."""
+        arguments = self.__getstate__()
+        arguments.pop("dt", None)
+        return Problem(**(arguments | changes))._with(dt=self.dt)
+
+    def _updated(self, start: int, parts: dict[str, Any]) -> "Problem":
+        """A copy with new constraints or costs, whose series begin at `start` and are held."""
+        sizes = Sizes(self.states, self.controls, None)
+        fields: dict[str, Any] = {}
+        if "constraints" in parts:
+            fitted = _constraints(parts["constraints"], sizes)
+            fields["constraints"] = tuple(limit._with(_start=start) for limit in fitted)
+        if "state_cost" in parts:
+            cost = _state_cost(parts["state_cost"], sizes)
+            fields["state_cost"] = cost and cost._scaled(self.dt or 1)._with(_start=start)
+        if "end_cost" in parts:
+            fields["end_cost"] = _end_cost(parts["end_cost"], sizes)
+        return self._with(**fields)
+
+    @property
+    def _last_step(self) -> int:
+        return (self.steps or core.ENDLESS // 4) - 1
+
+    @cached_property
+    def _model(self) -> core.Model:
+        model = core.Model(self.states, self.controls, self.steps or core.ENDLESS, self.delay)
+        self.dynamics._attach(model)
+        covariances = (self.noise_cov, self.disturbance_cov, self.estimate_cov)
+        model.set_noise(*(with_time_axis(covariance, 2) for covariance in covariances))
+        model.set_control_cost(*self.control_cost._arrays())
+        if self.state_cost is not None:
+            model.set_state_cost(*self.state_cost._arrays())
+        if self.end_cost is not None:
+            model.set_end_cost(*self.end_cost._arrays())
+        if self.control_limits is not None:
+            model.set_control_limits(*(with_time_axis(x, 1) for x in self.control_limits))
+        if self.control_rate_limits is not None:
+            model.set_rate_limits(*(with_time_axis(x, 1) for x in self.control_rate_limits))
+        for index, limit in enumerate(self.constraints):
+            limit._attach(model, index)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+
+def _sizes_of(dynamics: Dynamics, steps: int | None) -> Sizes:
+    if not isinstance(dynamics, Dynamics):
+        raise TypeError(f"dynamics must be a Linear, got {type(dynamics).__name__}")
+    if steps is not None:
+        steps = _checks.integer("steps", steps, 1, _checks.MAX_STEPS)
+    return Sizes(dynamics.states, dynamics.controls, steps)
+
+
+def _covariance(name: str, value: ArrayLike, sizes: Sizes, size: int) -> Array:
+    return sizes.semidefinite(name, _checks.real_array(name, value), size)
+
+
+def _optional_covariance(
+    name: str, value: ArrayLike | None, sizes: Sizes, size: int
+) -> Array | None:
+    return None if value is None else _covariance(name, value, sizes, size)
+
+
+def _control_cost(cost: ArrayLike | Quadratic, sizes: Sizes) -> Quadratic:
+    if not isinstance(cost, Quadratic):
+        cost = Quadratic(_checks.real_array("control_cost", cost))
+    return cost._fitted("control_cost", sizes, sizes.controls, definite=True)
+
+
+def _state_cost(cost: StateCost | None, sizes: Sizes) -> StateCost | None:
+    if cost is None:
+        return None
+    if not isinstance(cost, Quadratic):
+        raise TypeError(f"state_cost must be a Quadratic, got {type(cost).__name__}")
+    return cost._fitted("state_cost", sizes, sizes.states)
+
+
+def _end_cost(cost: FinalCost | None, sizes: Sizes) -> FinalCost | None:
+    if cost is None:
+        return None
+    if not isinstance(cost, Quadratic):
+        raise TypeError(f"end_cost must be a Quadratic, got {type(cost).__name__}")
+    return cost._fitted("end_cost", replace(sizes, steps=1), sizes.states)
+
+
+def _constraints(given: Limit | Iterable[Limit], sizes: Sizes) -> tuple[Limit, ...]:
+    fitted = []
+    for index, limit in enumerate(given if isinstance(given, Iterable) else [given]):
+        name = f"constraints[{index}]"
+        if not isinstance(limit, Limit):
+            raise TypeError(
+                f"{name} must be a constraint such as Bounds, got {type(limit).__name__}"
+            )
+        fitted.append(limit._fitted(name, sizes))
+    rows = sum(limit._rows for limit in fitted)
+    _checks.integer("the number of rows in constraints", rows, 0, _checks.MAX_ROWS)
+    return tuple(fitted)
+
+
+def _limits(name: str, limits: Limits | None, sizes: Sizes) -> tuple[Array, Array] | None:
+    if limits is None:
+        return None
+    try:
+        lower, upper = limits
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a pair (lower, upper), got {limits!r}") from error
+
+    def side(label: str, value: ArrayLike) -> Array:
+        return sizes.vector(label, _checks.real_array(label, value, infinite=True), sizes.controls)
+
+    fitted = side(f"{name} lower", lower), side(f"{name} upper", upper)
+    _checks.ordered(f"{name} lower", fitted[0], "upper", fitted[1])
+    return fitted
+
+
+def _rate_limits(limits: Limits | None, sizes: Sizes) -> tuple[Array, Array] | None:
+    fitted = _limits("control_rate_limits", limits, sizes)
+    if fitted is not None and (fitted[0].max() > 0 or fitted[1].min() < 0):
+        raise ValueError(f"control_rate_limits must allow a change of 0, got {limits!r}")
+    return fitted

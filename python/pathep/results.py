@@ -1,0 +1,80 @@
+"""What a controller reports."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pathep._checks import Array
+
+NativeOutcome = tuple[int, int, int, int, float]
+
+
+class Status(enum.Enum):
+    """How a solve ended."""
+
+    OK = 0
+    NOT_CONVERGED = 1
+    """The answer is finite and within the control limits, but it is not the solution."""
+    INFEASIBLE = 2
+    """No path meets the true limits; the control heads back with the least violation."""
+
+
+class SolveWarning(RuntimeWarning):
+    """`control` returned a control whose status is not `Status.OK`."""
+
+
+class Diagnosis(NamedTuple):
+    """The first place where a plan breaks a limit."""
+
+    step: int
+    """The step from x[step] to x[step + 1]: the row of a limit that varies in time."""
+    constraint: int | None
+    """The index in the problem's `constraints`, or None if none of them is the cause."""
+    violation: float
+    """How far outside, in the constraint's own units."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The posterior over the paths ahead, given that they keep the limits.
+
+    K is the number of steps planned: T − t, or the horizon if that is shorter.
+    """
+
+    status: Status
+    diagnosis: Diagnosis | None
+    control: Array
+    """(m,): the control for now."""
+    log_evidence: float
+    """log ψ(x, t), with margins applied. It describes the uncontrolled process, and is no risk."""
+    controls: Array = field(repr=False)
+    """(K, m)."""
+    mean: Array = field(repr=False)
+    """(K + 1, n), starting at x."""
+    posterior_cov: Array = field(repr=False)
+    """(K + 1, n, n). It is conditioned on survival: simulate to see where the plant will be."""
+    gains: Array | None = field(default=None, repr=False)
+    """(K, m, n), from EP: the feedback law is controls[k] + gains[k] @ (x − mean[k])."""
+
+
+def read_outcome(outcome: NativeOutcome) -> tuple[Status, Diagnosis | None]:
+    status, step, constraint, _, violation = outcome
+    if step < 0:
+        return Status(status), None
+    return Status(status), Diagnosis(step, constraint if constraint >= 0 else None, violation)
+
+
+def read_plan(fields: dict[str, Any]) -> Plan:
+    status, diagnosis = read_outcome(fields["outcome"])
+    controls, mean, gains = fields["controls"], fields["mean"], fields["gains"]
+    n, m = mean.shape[1], controls.shape[1]
+    return Plan(
+        status=status,
+        diagnosis=diagnosis,
+        control=controls[0].copy(),
+        log_evidence=fields["log_evidence"],
+        controls=controls,
+        mean=mean,
+        posterior_cov=fields["covariances"].reshape(-1, n, n),
+        gains=gains.reshape(-1, m, n) if gains.size else None,
+    )
