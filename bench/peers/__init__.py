@@ -1,0 +1,1 @@
+"""The other controllers and solvers that pathep is compared with."""
