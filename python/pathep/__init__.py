@@ -1,6 +1,6 @@
 """Control of noisy systems inside hard limits, by Expectation Propagation."""
 
-from pathep import tasks
+from pathep import plot, tasks
 from pathep._native import VECTOR_LEVEL
 from pathep.constraints import Bounds
 from pathep.controller import Controller
@@ -30,6 +30,7 @@ __all__ = [
     "SolveWarning",
     "Status",
     "Task",
+    "plot",
     "simulate",
     "tasks",
     "truncated_moments",

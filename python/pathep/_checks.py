@@ -63,6 +63,19 @@ def number(name: str, value: float, *, positive: bool = False) -> float:
     return float(array)
 
 
+def probability(name: str, value: float) -> float:
+    """A number strictly between 0 and 1."""
+    array = real_array(name, value)
+    if array.ndim or not 0 < array < 1:
+        raise ValueError(f"{name} must be one number between 0 and 1, got {reprlib.repr(value)}")
+    return float(array)
+
+
+def instance(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, got {type(value).__name__}")
+
+
 def integer(name: str, value: object, lowest: int, highest: int) -> int:
     """A whole number in [lowest, highest]; 1e6 will do."""
     if isinstance(value, np.ndarray) and value.ndim == 0:

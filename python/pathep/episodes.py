@@ -15,6 +15,8 @@ class Episodes:
 
     seed: int
     """The seed that repeats this run."""
+    steps: int
+    """The length of an episode that does not fail."""
     cost: Array
     """The cost, up to and including the failing step if there is one."""
     failure_step: NDArray[np.int64]
@@ -35,6 +37,11 @@ class Episodes:
     def success(self) -> NDArray[np.bool_]:
         """Whether each episode kept every limit."""
         return self.failure_step < 0
+
+    @property
+    def last_state(self) -> NDArray[np.int64]:
+        """The index of each episode's last state: T, or that of the state that broke a limit."""
+        return np.where(self.success, self.steps, self.failure_step + 1)
 
     @property
     def failures(self) -> int:

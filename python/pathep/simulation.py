@@ -84,7 +84,7 @@ def simulate(
             records,
             progress,
         )
-    return Episodes(seed, **records)
+    return Episodes(seed, steps, **records)
 
 
 def start_states(x0: ArrayLike, size: int) -> Array:

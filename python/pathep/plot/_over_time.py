@@ -1,0 +1,137 @@
+"""One state against time, between its walls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathep import _checks
+from pathep._checks import Array
+from pathep.constraints import Bounds
+from pathep.episodes import Episodes
+from pathep.plot import _axes
+from pathep.plot._recorded import draw_paths, recorded_states
+from pathep.problem import Problem
+from pathep.results import Plan
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def episodes(
+    episodes: Episodes,
+    problem: Problem,
+    *,
+    state: int = 0,
+    most: int = 100,
+    color: str = _axes.PATH,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Simulated paths of one state between its walls, with a cross where each failure happened.
+
+    Args:
+        episodes: From `simulate(..., paths=True)`.
+        problem: Gives the walls: the rows of its `Bounds` that limit this state alone.
+        state: The index of the state.
+        most: Only the first so many episodes are drawn.
+        color: Of the paths.
+        label: Their name in a legend.
+        ax: Where to draw.
+    """
+    states = recorded_states(episodes, problem)
+    state = _checks.integer("state", state, 0, problem.states - 1)
+    values = states[: _checks.integer("most", most, 1, 10**6), :, state]
+    steps = np.arange(values.shape[1])
+    times = np.broadcast_to(steps * (problem.dt or 1), values.shape)
+    ax = _axes.axes_or_new(ax)
+    draw_paths(ax, np.stack([times, values], axis=-1), episodes, color, label)
+    _draw_walls(ax, problem, state, steps)
+    return ax
+
+
+def plan(
+    plan: Plan,
+    problem: Problem,
+    episodes: Episodes | None = None,
+    *,
+    state: int = 0,
+    t: int = 0,
+    coverage: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """A plan's mean between its walls, with the band that simulated episodes fill.
+
+    The band is not the plan's `posterior_cov`, which is conditioned on survival.
+
+    Args:
+        plan: From a controller's `plan(x, t)`.
+        problem: Gives the walls.
+        episodes: From `simulate(..., paths=True)`; without them there is no band.
+        state: The index of the state.
+        t: The step at which the plan starts.
+        coverage: The share, of the episodes that reach each step, that lies inside the band.
+        ax: Where to draw.
+    """
+    _checks.instance("plan", plan, Plan)
+    _checks.instance("problem", problem, Problem)
+    state = _checks.integer("state", state, 0, min(problem.states, plan.mean.shape[1]) - 1)
+    steps = _checks.integer("t", t, 0, problem._last_step) + np.arange(len(plan.mean))
+    coverage = _checks.probability("coverage", coverage)
+    states = None if episodes is None else recorded_states(episodes, problem)
+    dt = problem.dt or 1
+    ax = _axes.axes_or_new(ax)
+    ax.plot(steps * dt, plan.mean[:, state], color=_axes.PLAN, label="plan", zorder=3)
+    if episodes is not None and states is not None:
+        reached = episodes.last_state
+        filled = np.arange(reached.max() + 1)
+        values = np.where(filled <= reached[:, None], states[:, filled, state], np.nan)
+        low, high = np.nanquantile(values, [(1 - coverage) / 2, (1 + coverage) / 2], axis=0)
+        label = f"{100 * coverage:g}% of episodes"
+        ax.fill_between(filled * dt, low, high, color=_axes.PATH, alpha=0.35, lw=0, label=label)
+        steps = np.arange(max(steps[-1], filled[-1]) + 1)
+    _draw_walls(ax, problem, state, steps)
+    ax.legend()
+    return ax
+
+
+def _walls(problem: Problem, state: int, steps: NDArray[np.int_]) -> tuple[Array, Array]:
+    """The tightest limits on x[step][state] that involve nothing else."""
+    lower, upper = np.full(len(steps), -np.inf), np.full(len(steps), np.inf)
+    for limit in problem.constraints:
+        if not isinstance(limit, Bounds) or limit.matrix is None:
+            continue
+        rows = steps - 1 - limit._start
+        matrix = _held(limit.matrix, 2, rows)
+        factor = matrix[:, :, state]
+        alone = (factor != 0) & (np.count_nonzero(matrix, axis=2) == 1)
+        if limit.control_matrix is not None:
+            alone &= ~_held(limit.control_matrix, 2, rows).any(axis=2)
+        sides = [_held(side, 1, rows) for side in (limit.lower, limit.upper)]
+        low, high = np.sort(sides / np.where(alone, factor, 1), axis=0)
+        lower = np.maximum(lower, np.where(alone, low, -np.inf).max(axis=1))
+        upper = np.minimum(upper, np.where(alone, high, np.inf).min(axis=1))
+    return lower, upper
+
+
+def _held(array: Array, dimensions: int, rows: NDArray[np.int_]) -> Array:
+    return (array if array.ndim > dimensions else array[None]).take(rows, axis=0, mode="clip")
+
+
+def _draw_walls(ax: Axes, problem: Problem, state: int, steps: NDArray[np.int_]) -> None:
+    times = steps * (problem.dt or 1)
+    ax.set_xlabel("step" if problem.dt is None else "time")
+    ax.set_ylabel("x" if problem.states == 1 else f"x[{state}]")
+    ax.set_xlim(times[0], times[-1])
+    walls = [np.where(np.isinf(wall), np.nan, wall) for wall in _walls(problem, state, steps)]
+    for wall in walls:
+        ax.plot(times, wall, color=_axes.WALL_EDGE, lw=1, zorder=1)
+    ax.autoscale_view(scalex=False)
+    bottom, top = ax.get_ylim()
+    # Far past the view, which a later call on these axes may widen; and outside the data limits.
+    limits, far = ax.dataLim.frozen(), 100 * (top - bottom)
+    for wall, outside in zip(walls, (bottom - far, top + far), strict=True):
+        ax.fill_between(times, wall, outside, color=_axes.WALL, lw=0, zorder=0)
+    ax.dataLim.set(limits)
