@@ -9,6 +9,7 @@ from pathep.dynamics import Linear
 from pathep.ep import EP
 from pathep.episodes import Episodes
 from pathep.moments import truncated_moments
+from pathep.obstacles import Disc, Polygon
 from pathep.problem import Problem
 from pathep.results import Diagnosis, Plan, SolveWarning, Status
 from pathep.simulation import simulate
@@ -22,9 +23,11 @@ __all__ = [
     "Bounds",
     "Controller",
     "Diagnosis",
+    "Disc",
     "Episodes",
     "Linear",
     "Plan",
+    "Polygon",
     "Problem",
     "Quadratic",
     "SolveWarning",

@@ -5,7 +5,16 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Controller', 'ENDLESS', 'Model', 'Purpose', 'ep', 'foreign_controller', 'simulate', 'threefry', 'truncated_moments']
+__all__: list[str] = ['Controller', 'ENDLESS', 'Model', 'Purpose', 'Shape', 'ep', 'foreign_controller', 'simulate', 'threefry', 'truncated_moments']
+class Shape:
+    @staticmethod
+    def disc(arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex) -> Shape:
+        ...
+    @staticmethod
+    def polygon(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> Shape:
+        ...
+    def separation(self, arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex, arg3: typing.SupportsFloat | typing.SupportsIndex) -> tuple[float, tuple[float, float], tuple[float, float], tuple[float, float]]:
+        ...
 class Purpose:
     """
     Members:
