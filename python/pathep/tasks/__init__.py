@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pathep.tasks import _linear
+from pathep.tasks import _ball, _linear
 from pathep.tasks._task import Task
 
 __all__ = ["Task", "get", "names"]
 
 _BUILDERS: dict[str, Callable[..., Task]] = {
     **_linear.BUILDERS,
+    "ball": _ball.ball,
 }
 
 
