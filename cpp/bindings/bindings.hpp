@@ -44,6 +44,10 @@ inline Array to_array(const RowMatrix& matrix) {
 // An array of shape (steps, rows) or (steps, rows, columns), or None for an empty series.
 Series to_series(const py::object& array, Step start = 0);
 
+struct FunctionHandle {
+  FunctionPtr function;
+};
+
 // For the span of a long call: releases the GIL if asked to, and answers Ctrl-C at checkpoints,
 // where it also calls `progress` with the GIL held.
 class LongCall {

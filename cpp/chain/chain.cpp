@@ -171,6 +171,15 @@ void Chain::first_noise(const VectorView& start, Eigen::Ref<Vector> out) {
   out = noise_mean(0);
 }
 
+void Chain::costate(int i, Eigen::Ref<Vector> out) {
+  const Stage at = stage(i);
+  out = (square_matrix(at.later_weight) + square_matrix(at.weight)).lazyProduct(vector(at.mean)) -
+        vector(at.later_pull) - vector(at.pull);
+  for (int r = 0; r < at.row_count; ++r) {
+    out += (at.sites[r].precision * at.sites[r].mean - at.sites[r].shift) * row(i, r);
+  }
+}
+
 Matrix Chain::feedback(int i) {
   backward();
   const Stage at = stage(i);

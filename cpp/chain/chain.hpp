@@ -103,6 +103,8 @@ class Chain {
   VectorMap front_pull() { return vector(scratch_.data() + 2 * padded_ * padded_); }
   // The mean of w[0] at `start`, without a pass over the later stages.
   void first_noise(const VectorView& start, Eigen::Ref<Vector> out);
+  // The slope of the cost from x[i+1] on, sites included, at its mean.
+  void costate(int i, Eigen::Ref<Vector> out);
   // ∂w[i]/∂x[i] of the posterior mean. Allocates.
   Matrix feedback(int i);
   // Σ log(variance_j)/2: what integrating out the noises adds to the log evidence.

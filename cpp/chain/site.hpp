@@ -18,10 +18,12 @@ struct Site {
   // The factor need not be fitted again while the mean stays in here.
   Interval trusted{kInfinity, -kInfinity};
   // The variance of z that one step's noise gives; caps and tolerances are relative to it.
+  // It is 0 while nothing is known to move z.
   double unit_variance = 1;
   // Below 1, the bounds hold z's mean rather than its spread: they see this share of its deviation.
   double spread_share = 1;
 
+  bool is_bounded() const { return !bounds.is_open() && unit_variance > 0; }
   void clear() {
     precision = shift = 0;
     distrust();

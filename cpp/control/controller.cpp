@@ -115,7 +115,10 @@ void Controller::prepend_delay(Plan& plan, const Matrix& path, Step t) const {
   for (Eigen::Index k = 0; k < planned; ++k) {  // feedback on the state seen when it is sent
     Eigen::Map<RowMatrix> gain(plan.gains.row(k).data(), m, n);
     for (Eigen::Index j = k + lead - 1; j >= k; --j) {
-      gain = gain.lazyProduct(model_->linear.transition.matrix(t + j)).eval();
+      const Vector acting =
+          j < lead ? Vector(pending_.col(j)) : Vector(plan.controls.row(j - lead));
+      gain =
+          gain.lazyProduct(model_->transition(t + j, plan.mean.row(j).transpose(), acting)).eval();
     }
   }
   pad(plan.gains, false);

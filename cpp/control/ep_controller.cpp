@@ -22,7 +22,8 @@ std::unique_ptr<Controller> EpController::clone() const {
 
 bool EpController::is_brief() const {
   const ChainShape& shape = formulation_->shape();
-  return square(shape.states + 4.0) * (shape.states + shape.rows) * shape.capacity < 1e6;
+  return !model().nonlinear &&
+         square(shape.states + 4.0) * (shape.states + shape.rows) * shape.capacity < 1e6;
 }
 
 Outcome EpController::decide(const Situation& situation, Vector& control) {

@@ -47,17 +47,20 @@ std::pair<Step, Step> varying_steps(const Model& model) {
 Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step horizon)
     : model_(std::move(model)), prior_(*model_), limits_(*model_), margin_(margin) {
   const int n = model_->states, m = model_->controls;
-  shape_.states = n + (limits_.any_on_rate() ? 2 * m : limits_.any_on_control() ? m : 0);
+  shape_.states = n + (limits_.any_on_rate() ? 2 * m : model_->limits_controls() ? m : 0);
   shape_.coupled = limits_.any_on_rate() ? shape_.states : n;
   shape_.noises = m;
   shape_.rows = limits_.size();
+  for (const auto& constraint : model_->constraints) shape_.rows += constraint->rows();
   shape_.capacity =
       static_cast<int>(horizon > 0 ? std::min(horizon, model_->steps) : model_->steps);
   shape_.shared_dynamics = model_->is_time_invariant() && !prior_.spread().varies();
-  shape_.shared_weight = !model_->state_cost.weight.varies();
-  shape_.shared_rows = !limits_.directions_vary();
-  const bool end_cost_closes_every_window = model_->steps == kEndless && !model_->end_cost.empty();
-  if (shape_.capacity < model_->steps && !end_cost_closes_every_window) tabulate_tail();
+  shape_.shared_weight = !model_->state_cost.weight.varies() && !refits_stage_costs();
+  shape_.shared_rows = !limits_.directions_vary() && model_->constraints.empty();
+  const bool ends_every_window =
+      model_->end_function || (model_->steps == kEndless && !model_->end_cost.empty());
+  has_tail_ = shape_.capacity < model_->steps && !ends_every_window && !refits_stage_costs();
+  if (has_tail_) tabulate_tail();
 }
 
 int Formulation::window(Step step) const {
@@ -65,7 +68,7 @@ int Formulation::window(Step step) const {
 }
 
 void Formulation::write_end(Chain& chain, Step step) const {
-  if (tail_steps_.empty() || step == model_->steps) {
+  if (has_end_cost(step) || tail_steps_.empty()) {
     write_quadratic(model_->end_cost, 0, prior_.temperature(), chain.end_weight(),
                     chain.end_pull());
     return;
@@ -75,6 +78,8 @@ void Formulation::write_end(Chain& chain, Step step) const {
   const int n = model_->states;
   const double* message =
       tail_.data() + std::max<std::ptrdiff_t>(later - tail_steps_.begin() - 1, 0) * n * (n + 1);
+  chain.end_weight().setZero();
+  chain.end_pull().setZero();
   chain.end_weight().topLeftCorner(n, n) = Eigen::Map<const Matrix>(message, n, n);
   chain.end_pull().head(n) = Eigen::Map<const Vector>(message + n * n, n);
 }

@@ -28,6 +28,11 @@ class Formulation {
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 
+  // Whether the model's end cost applies to a window whose last state is x[step].
+  bool has_end_cost(Step step) const { return !has_tail_ || step == model_->steps; }
+  // Whether factors add to the stages' costs.
+  bool refits_stage_costs() const { return model_->nonlinear || model_->state_function; }
+
   // Puts on the chain's last state, x[step], the end cost or the cost of the steps still to come.
   void write_end(Chain& chain, Step step) const;
 
@@ -39,6 +44,7 @@ class Formulation {
   LinearLimits limits_;
   ChainShape shape_;
   double margin_;
+  bool has_tail_;
   // Messages on x[step] for descending steps, each held down to the next: weight, then pull.
   std::vector<Step> tail_steps_;
   std::vector<double> tail_;

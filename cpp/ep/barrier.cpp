@@ -31,13 +31,14 @@ Barrier::Barrier(const ChainShape& shape) : sides_(std::size_t(4) * shape.rows *
 double Barrier::typical_force(Chain& chain, const VectorView& start) {
   chain.clear_sites();
   chain.for_each_site([](int, Site& site) {
-    if (site.bounds.is_open()) return;
+    if (!site.is_bounded()) return;
     site.precision = 1e-4 / site.unit_variance;
     site.shift = site.precision * site.bounds.clamp(std::isfinite(site.mean) ? site.mean : 0);
   });
   chain.propagate_means(start);
   double force = 1;
   chain.for_each_site([&](int, const Site& site) {
+    if (!site.is_bounded()) return;
     force = std::max(force, site.bounds.excess(site.mean) / std::sqrt(site.unit_variance));
   });
   return force;
@@ -47,7 +48,7 @@ void Barrier::list_sides(Chain& chain, double force) {
   const double barrier = kLimitPrice * force * force;
   count_ = 0;
   chain.for_each_site([&](int, Site& site) {
-    if (site.bounds.is_open()) return;
+    if (!site.is_bounded()) return;
     const auto add = [&](double sign, double bound, double price, bool elastic) {
       if (std::isinf(bound)) return;
       const double half = 0.5 * price * force, gap = barrier / half;

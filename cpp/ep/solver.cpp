@@ -29,9 +29,8 @@ bool shrink_margins(Chain& chain) {
 
 bool breaks_a_limit(Chain& chain, bool movable) {
   bool broken = false;
-  chain.for_each_site([&](int, const Site& site) {
-    broken |= site.bounds.is_open() != movable && breaks_limit(site);
-  });
+  chain.for_each_site(
+      [&](int, const Site& site) { broken |= site.is_bounded() == movable && breaks_limit(site); });
   return broken;
 }
 

@@ -56,7 +56,8 @@ class SiteFitter {
     }
     const double seen_share = square(site.spread_share);
     if (site.precision == 0 && site.shift == 0) {
-      if (settings_.first) site.unit_variance = std::min(site.unit_variance, variance);
+      if (site.unit_variance == 0 || (settings_.first && variance < site.unit_variance))
+        site.unit_variance = variance;
       if (is_far(site.bounds, mean, seen_share * variance)) {
         trust_while_far(site, seen_share * variance);
         return false;

@@ -6,10 +6,15 @@
 
 namespace pathep {
 
-double Quadratic::operator()(Step step, const VectorView& z) const {
+double Quadratic::operator()(Step step, const VectorView& z, const std::vector<int>& angles) const {
   if (empty()) return 0;
   const auto w = weight.matrix(step);
   const auto centre = target.vector(step), slope = linear.vector(step);
+  if (!angles.empty()) {
+    Vector error = z - centre;
+    for (const int angle : angles) error[angle] = wrapped(error[angle]);
+    return 0.5 * error.dot(w.lazyProduct(error)) + slope.dot(z);
+  }
   double total = 0;
   for (Eigen::Index i = 0; i < z.size(); ++i) {
     total += 0.5 * (z[i] - centre[i]) * w.row(i).dot(z - centre) + slope[i] * z[i];
@@ -33,21 +38,70 @@ bool Model::noise_varies() const {
          control_cost.linear.varies();
 }
 
-bool Model::limits_states() const { return !bounds.empty(); }
+bool Model::limits_controls() const {
+  return !control_limits.empty() || !rate_limits.empty() ||
+         std::any_of(bounds.begin(), bounds.end(),
+                     [](const Bounds& set) { return !set.control_matrix.empty(); }) ||
+         std::any_of(constraints.begin(), constraints.end(),
+                     [](const auto& limit) { return limit->involves_control(); });
+}
+
+bool Model::calls_interpreter() const {
+  const auto calls = [](const auto& part) { return part && part->calls_interpreter(); };
+  return calls(nonlinear) || calls(state_function) || calls(end_function) ||
+         std::any_of(constraints.begin(), constraints.end(), calls);
+}
 
 void Model::advance(Step step, const VectorView& state, const VectorView& control,
                     Eigen::Ref<Vector> next) const {
+  if (nonlinear) {
+    nonlinear->evaluate({step}, as_point(state), as_point(control),
+                        Eigen::Map<Matrix>(next.data(), 1, states));
+    return;
+  }
   next = linear.transition.matrix(step).lazyProduct(state) +
          linear.input.matrix(step).lazyProduct(control) + linear.offset.vector(step);
 }
 
-double Model::step_cost(Step step, const VectorView& control, const VectorView& next) const {
-  return control_cost(step, control) + state_cost(step, next);
+RowMatrix Model::transition(Step step, const VectorView& state, const VectorView& control) const {
+  if (!nonlinear) return linear.transition.matrix(step);
+  Linearisation result;
+  nonlinear->linearise({step}, as_point(state), as_point(control), false, result);
+  return Eigen::Map<RowMatrix>(result.slopes.data(), states, states + controls).leftCols(states);
 }
 
-double Model::final_cost(const VectorView& state) const { return end_cost(0, state); }
+double Model::step_cost(Step step, const VectorView& state, const VectorView& control,
+                        const VectorView& next) const {
+  double cost = quadratic_cost(step, control, next);
+  if (state_function || !constraints.empty()) {
+    add_other_costs({{step}, as_point(state), as_point(control), as_point(next)},
+                    Eigen::Map<Vector>(&cost, 1));
+  }
+  return cost;
+}
 
-Diagnosis Model::violation(Step step, const VectorView& /*state*/, const VectorView& control,
+double Model::quadratic_cost(Step step, const VectorView& control, const VectorView& next) const {
+  return control_cost(step, control) + state_cost(step, next, angles);
+}
+
+void Model::add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) const {
+  if (state_function) {
+    Matrix values(costs.size(), 1);
+    state_function->evaluate(moves.steps, moves.to, moves.to.leftCols(0), values);
+    costs += state_function_scale * values;
+  }
+  for (const auto& constraint : constraints) constraint->add_costs(moves, costs);
+}
+
+double Model::final_cost(const VectorView& state) const {
+  if (!end_function) return end_cost(0, state, angles);
+  const Matrix point = state(end_states).transpose();
+  Matrix value(1, 1);
+  end_function->evaluate({}, point, point.leftCols(0), value);
+  return value(0, 0);
+}
+
+Diagnosis Model::violation(Step step, const VectorView& state, const VectorView& control,
                            const VectorView& next) const {
   if (!next.allFinite()) return {step, kNoConstraint, 0, kInfinity};
   Diagnosis worst;
@@ -55,6 +109,14 @@ Diagnosis Model::violation(Step step, const VectorView& /*state*/, const VectorV
     for (int row = 0; row < set.matrix.rows(); ++row) {
       const double excess = set.limits.at(step, row).excess(set.value(step, row, next, control));
       if (excess > worst.violation) worst = {step, set.index, row, excess};
+    }
+  }
+  for (const auto& constraint : constraints) {
+    Matrix values(1, constraint->rows());
+    constraint->values({{step}, as_point(state), as_point(control), as_point(next)}, values);
+    for (int row = 0; row < constraint->rows(); ++row) {
+      const double excess = constraint->limit(step, row).excess(values(0, row));
+      if (excess > worst.violation) worst = {step, constraint->index(), row, excess};
     }
   }
   return worst;

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "math/status.hpp"
+#include "model/constraint.hpp"
+#include "model/function.hpp"
 #include "model/series.hpp"
 
 namespace pathep {
@@ -19,7 +21,8 @@ struct Quadratic {
   Series weight, target, linear;
 
   bool empty() const { return weight.empty(); }
-  double operator()(Step step, const VectorView& z) const;
+  // The entries of z − target listed in `angles` are taken the short way round.
+  double operator()(Step step, const VectorView& z, const std::vector<int>& angles = {}) const;
   Step last_change() const;
 };
 
@@ -60,16 +63,32 @@ struct Model {
   IntervalSeries control_limits, rate_limits;  // may be empty
   std::vector<Bounds> bounds;
 
+  // The parts that are given as functions; each may be absent.
+  FunctionPtr nonlinear;       // f, in place of `linear`
+  std::vector<int> angles;     // the states to which a whole turn makes no difference
+  FunctionPtr state_function;  // a running cost, times its scale
+  double state_function_scale = 1;
+  FunctionPtr end_function;  // an end cost, of the states listed; it may be +inf
+  std::vector<int> end_states;
+  std::vector<std::shared_ptr<const Constraint>> constraints;
+
   // Whether evaluating the model calls the interpreter, so that threads would only queue.
-  bool calls_interpreter() const { return false; }
-  bool is_time_invariant() const { return !linear.matrices_vary(); }  // in A and B
+  bool calls_interpreter() const;
+  bool is_time_invariant() const { return !nonlinear && !linear.matrices_vary(); }  // in A and B
   bool noise_varies() const;  // the plant's, or the planning noise
-  bool limits_states() const;
+  bool limits_states() const { return !bounds.empty() || !constraints.empty(); }
+  bool limits_controls() const;
 
   // next = f(state, control). They must not overlap.
   void advance(Step step, const VectorView& state, const VectorView& control,
                Eigen::Ref<Vector> next) const;
-  double step_cost(Step step, const VectorView& control, const VectorView& next) const;
+  // ∂f/∂x. Allocates.
+  RowMatrix transition(Step step, const VectorView& state, const VectorView& control) const;
+  // A step's cost is its quadratic cost plus its other costs.
+  double step_cost(Step step, const VectorView& state, const VectorView& control,
+                   const VectorView& next) const;
+  double quadratic_cost(Step step, const VectorView& control, const VectorView& next) const;
+  void add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) const;
   // Infinite if the end state is a failure.
   double final_cost(const VectorView& state) const;
   // The largest violation on the step from `state` to `next`; its step is negative if there is

@@ -64,6 +64,7 @@ double floor_from_bounds(const Model& model, const MatrixView& unit_spread) {
                : kShareOfLoneBound * std::min(std::abs(limit.lower), std::abs(limit.upper));
   };
   double floor = kInfinity;
+  if (model.nonlinear) return floor;  // its response is not known yet
   for (const Bounds& set : model.bounds) {
     Matrix response = model.linear.input.matrix(0).lazyProduct(unit_spread);
     Vector strongest = Vector::Zero(set.matrix.rows());

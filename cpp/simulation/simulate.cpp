@@ -100,7 +100,7 @@ void Runner::run(std::int64_t index) {
       controls.row(t) = control;
     }
     if (!next_.allFinite()) continue;  // a failure; the last finite state stands
-    cost += plant_.step_cost(t, control, next_);
+    cost += plant_.step_cost(t, state_, control, next_);
     state_.swap(next_);
   }
   if (failure.step < 0 && steps == plant_.steps) {

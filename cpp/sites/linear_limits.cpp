@@ -59,11 +59,6 @@ LinearLimits::LinearLimits(const Model& model)
   margins_vary_ = directions_vary_ || model.noise_varies() || !model.is_time_invariant();
 }
 
-bool LinearLimits::any_on_control() const {
-  return std::any_of(rows_.begin(), rows_.end(),
-                     [](const LimitRow& row) { return row.on_control; });
-}
-
 // Writes the direction with its largest entry scaled to 1, and returns that entry.
 double LinearLimits::load_direction(const Source& source, Step step, Vector& direction) const {
   const int n = model_->states, m = model_->controls;

@@ -27,7 +27,7 @@ class LinearLimits {
 
   int size() const { return static_cast<int>(rows_.size()); }
   bool directions_vary() const { return directions_vary_; }
-  bool any_on_control() const;
+
   bool any_on_rate() const { return !model_->rate_limits.empty(); }
 
   // The rows at a step, valid until the next call. Their margins are as last set.

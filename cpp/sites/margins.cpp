@@ -123,10 +123,7 @@ double Margins::authority(int control, Step step) const {
 // The reference feedback is the least-energy control that cancels a step's noise in a fixed time.
 void Margins::measure_feedback(const Jacobians& plant, Step step) {
   const Model& model = *model_;
-  const bool limited = !model.control_limits.empty() || !model.rate_limits.empty() ||
-                       std::any_of(model.bounds.begin(), model.bounds.end(),
-                                   [](const Bounds& set) { return !set.control_matrix.empty(); });
-  if (margin_ == 0 || !(limited || !model.disturbance_cov.empty())) return;
+  if (margin_ == 0 || (!model.limits_controls() && model.disturbance_cov.empty())) return;
   const Matrix transition = plant.by_state(step), input = plant.by_control(step);
   const Matrix spread = prior_->spread().matrix(step);
   const int n = model.states, m = model.controls;
@@ -196,7 +193,7 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   if (margin.reach == Margin::kNever) {
     margin.unit_variance = 0;
     // An input that varies in time may have acted longer ago than the search went.
-    if (model_->linear.matrices_vary()) margin.reach = longest_reach(*model_);
+    if (!model_->is_time_invariant()) margin.reach = longest_reach(*model_);
     return margin;
   }
 

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "math/archive.hpp"
 #include "model/model.hpp"
 #include "model/prior.hpp"
 
@@ -41,6 +42,8 @@ class Margins {
   // Steps before `earliest` are taken to be like it.
   Margin of(const Jacobians& plant, Step step, Step earliest, const VectorView& on_state,
             const VectorView& on_control, const VectorView& on_rate);
+
+  void archive(Archive& archive) { archive(effort_, rate_effort_, feedback_strength_); }
 
  private:
   // What one step's noise, `lag` steps earlier, does to the row; all are variances.

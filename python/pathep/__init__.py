@@ -4,11 +4,14 @@ from pathep import plot, tasks
 from pathep._native import VECTOR_LEVEL
 from pathep.constraints import Bounds
 from pathep.controller import Controller
+from pathep.corridor import Corridor
 from pathep.costs import Quadratic
 from pathep.dynamics import Linear
+from pathep.end_cost import EndCost
 from pathep.ep import EP
 from pathep.episodes import Episodes
 from pathep.moments import truncated_moments
+from pathep.nonlinear import Constraint, Nonlinear
 from pathep.obstacles import Disc, Polygon
 from pathep.problem import Problem
 from pathep.results import Diagnosis, Plan, SolveWarning, Status
@@ -21,11 +24,15 @@ __all__ = [
     "EP",
     "VECTOR_LEVEL",
     "Bounds",
+    "Constraint",
     "Controller",
+    "Corridor",
     "Diagnosis",
     "Disc",
+    "EndCost",
     "Episodes",
     "Linear",
+    "Nonlinear",
     "Plan",
     "Polygon",
     "Problem",

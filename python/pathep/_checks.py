@@ -4,6 +4,7 @@ import numbers
 import os
 import reprlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,6 +86,14 @@ def integer(name: str, value: object, lowest: int, highest: int) -> int:
     if not (lowest <= value <= highest and value == int(value)):
         raise ValueError(f"{name} must be a whole number from {lowest} to {highest:,}, got {value}")
     return int(value)
+
+
+def indices(name: str, value: int | Sequence[int], size: int) -> tuple[int, ...]:
+    """Distinct indices into `size` states."""
+    found = tuple(integer(name, item, 0, size - 1) for item in np.ravel(value).tolist())
+    if len(set(found)) < len(found):
+        raise ValueError(f"{name} must not repeat a state, got {found}")
+    return found
 
 
 def seed(value: int | None) -> int:

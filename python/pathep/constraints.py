@@ -91,6 +91,13 @@ class Bounds(Limit):
             upper=sizes.vector(f"{name} upper", self.upper, rows),
         )
 
+    def _involves(self, state: int) -> bool:
+        assert self.matrix is not None
+        bounded = np.atleast_2d(np.isfinite(self.lower)).any(0) | np.atleast_2d(
+            np.isfinite(self.upper)
+        ).any(0)
+        return bool(self.matrix[..., bounded, state].any())
+
     def _attach(self, model: core.Model, index: int) -> None:
         model.add_bounds(
             index,

@@ -94,7 +94,7 @@ class Linear(Frozen):
             raise ValueError(f"dt is too long for these dynamics: a step of {dt} overflows")
         return Linear(transition, integral @ plant.B, (integral @ plant.offset[..., None])[..., 0])
 
-    def _attach(self, model: core.Model) -> None:
+    def _attach(self, model: core.Model, constraints: object) -> None:
         model.set_linear(
             with_time_axis(self.A, 2), with_time_axis(self.B, 2), with_time_axis(self.offset, 1)
         )

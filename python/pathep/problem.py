@@ -1,6 +1,6 @@
 """The statement of a control problem: plant, noise, costs and limits."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,12 @@ from pathep._native import core
 from pathep.constraints import Limit
 from pathep.costs import Quadratic
 from pathep.dynamics import Linear
+from pathep.end_cost import EndCost
+from pathep.nonlinear import Nonlinear, RunningCost
 
-Dynamics = Linear
-StateCost = Quadratic
-FinalCost = Quadratic
+Dynamics = Linear | Nonlinear
+StateCost = Quadratic | RunningCost | Callable[..., Any]
+FinalCost = Quadratic | EndCost | Callable[..., Any]
 Limits = tuple[ArrayLike, ArrayLike]
 
 
@@ -36,8 +38,10 @@ class Problem(Frozen):
         noise_cov: The covariance of e, (m, m). A number or a 1-D array is its diagonal.
         control_cost: A positive definite R, for ½ uᵀRu, or a `Quadratic`.
         constraints: The limits on x[1..T]. An episode fails when it breaks one.
-        state_cost: The cost of each of x[1..T].
-        end_cost: The cost of x[T]. With `steps=None`, that of the last state of each horizon.
+        state_cost: The cost of each of x[1..T]: a `Quadratic`, or a smooth function from (N, n) to
+            (N,) in any form that `Nonlinear` takes.
+        end_cost: The cost of x[T]: a `Quadratic`, an `EndCost` or its function. With `steps=None`,
+            it is the cost of the last state of each horizon.
         control_limits: (lower, upper) on u[t], each a number, (m,) or (T, m).
         control_rate_limits: (lower, upper) on u[t] − u[t−1]; they must allow 0.
         disturbance_cov: The covariance of d, (n, n).
@@ -50,8 +54,8 @@ class Problem(Frozen):
     noise_cov: Array
     control_cost: Quadratic
     constraints: tuple[Limit, ...]
-    state_cost: StateCost | None
-    end_cost: FinalCost | None
+    state_cost: Quadratic | RunningCost | None
+    end_cost: Quadratic | EndCost | None
     control_limits: tuple[Array, Array] | None
     control_rate_limits: tuple[Array, Array] | None
     disturbance_cov: Array | None
@@ -119,7 +123,8 @@ class Problem(Frozen):
 
         Args:
             dt: The length of a step.
-            method: "zoh" (exact, the default for `Linear`), "rk4" or "euler".
+            method: "zoh" (exact, and the default for `Linear`), "rk4" (the default for `Nonlinear`)
+                or "euler".
         """
         dt = _checks.number("dt", dt, positive=True)
         sizes = _sizes_of(dynamics, steps)
@@ -180,14 +185,18 @@ class Problem(Frozen):
     @cached_property
     def _model(self) -> core.Model:
         model = core.Model(self.states, self.controls, self.steps or core.ENDLESS, self.delay)
-        self.dynamics._attach(model)
+        self.dynamics._attach(model, self.constraints)
         covariances = (self.noise_cov, self.disturbance_cov, self.estimate_cov)
         model.set_noise(*(with_time_axis(covariance, 2) for covariance in covariances))
         model.set_control_cost(*self.control_cost._arrays())
-        if self.state_cost is not None:
+        if isinstance(self.state_cost, Quadratic):
             model.set_state_cost(*self.state_cost._arrays())
-        if self.end_cost is not None:
+        elif self.state_cost is not None:
+            self.state_cost._attach(model, self.states)
+        if isinstance(self.end_cost, Quadratic):
             model.set_end_cost(*self.end_cost._arrays())
+        elif self.end_cost is not None:
+            self.end_cost._attach(model)
         if self.control_limits is not None:
             model.set_control_limits(*(with_time_axis(x, 1) for x in self.control_limits))
         if self.control_rate_limits is not None:
@@ -202,7 +211,7 @@ class Problem(Frozen):
 
 def _sizes_of(dynamics: Dynamics, steps: int | None) -> Sizes:
     if not isinstance(dynamics, Dynamics):
-        raise TypeError(f"dynamics must be a Linear, got {type(dynamics).__name__}")
+        raise TypeError(f"dynamics must be a Linear or a Nonlinear, got {type(dynamics).__name__}")
     if steps is not None:
         steps = _checks.integer("steps", steps, 1, _checks.MAX_STEPS)
     return Sizes(dynamics.states, dynamics.controls, steps)
@@ -224,20 +233,20 @@ def _control_cost(cost: ArrayLike | Quadratic, sizes: Sizes) -> Quadratic:
     return cost._fitted("control_cost", sizes, sizes.controls, definite=True)
 
 
-def _state_cost(cost: StateCost | None, sizes: Sizes) -> StateCost | None:
+def _state_cost(cost: StateCost | None, sizes: Sizes) -> Quadratic | RunningCost | None:
     if cost is None:
         return None
-    if not isinstance(cost, Quadratic):
-        raise TypeError(f"state_cost must be a Quadratic, got {type(cost).__name__}")
+    if not isinstance(cost, Quadratic | RunningCost):
+        cost = RunningCost(cost)
     return cost._fitted("state_cost", sizes, sizes.states)
 
 
-def _end_cost(cost: FinalCost | None, sizes: Sizes) -> FinalCost | None:
+def _end_cost(cost: FinalCost | None, sizes: Sizes) -> Quadratic | EndCost | None:
     if cost is None:
         return None
-    if not isinstance(cost, Quadratic):
-        raise TypeError(f"end_cost must be a Quadratic, got {type(cost).__name__}")
-    return cost._fitted("end_cost", replace(sizes, steps=1), sizes.states)
+    if isinstance(cost, Quadratic):
+        return cost._fitted("end_cost", replace(sizes, steps=1), sizes.states)
+    return (cost if isinstance(cost, EndCost) else EndCost(cost))._fitted(sizes.states)
 
 
 def _constraints(given: Limit | Iterable[Limit], sizes: Sizes) -> tuple[Limit, ...]:

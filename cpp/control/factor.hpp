@@ -1,0 +1,69 @@
+// A part of the problem that the chain cannot hold exactly, and that is approximated again about
+// the plan between solves: nonlinear dynamics, a cost that is not quadratic, a curved limit.
+#pragma once
+
+#include <memory>
+
+#include "control/path.hpp"
+#include "control/window.hpp"
+
+namespace pathep {
+
+struct Refit {
+  const Path& nominal;  // what to linearise about
+  bool cold;            // the first refit since the window started afresh
+  int iteration;        // within this solve
+  bool thorough;        // the solve is to convergence, not in real time
+};
+
+struct Change {
+  bool altered = false;  // the chain differs by more than rounding from the one last solved
+  // How far the factor is from its own fixed point, in deviations. It is 0 for one that depends
+  // only on the nominal path, whose movement the planner measures.
+  double residual = 0;
+};
+
+class Factor {
+ public:
+  virtual ~Factor() = default;
+  virtual std::unique_ptr<Factor> clone() const = 0;
+
+  // Writes rows with Window::write_row, and adds to the chain's costs. The end cost, and the stage
+  // costs if they are refitted at all, have just been reset to the model's quadratic ones.
+  virtual Change refit(Window& window, const Refit& refit) = 0;
+  // Called after each solve, while the chain still holds what was solved.
+  virtual void observe(Window& /*window*/) {}
+  // What this factor adds to the log evidence, beyond its rows' sites and the model's step costs.
+  virtual double log_evidence(Window& /*window*/) { return 0; }
+  virtual void archive(Archive& /*archive*/) {}
+};
+
+// Gives a kind of factor its clone().
+template <class Kind>
+class CopyableFactor : public Factor {
+ public:
+  std::unique_ptr<Factor> clone() const final {
+    return std::make_unique<Kind>(static_cast<const Kind&>(*this));
+  }
+};
+
+// The factors of a model, in the order of refitting. Copying it clones them.
+class Factors {
+ public:
+  explicit Factors(const Formulation& formulation);
+  Factors(const Factors& other);
+  Factors(Factors&&) = default;
+  Factors& operator=(Factors other) {
+    all_.swap(other.all_);
+    return *this;
+  }
+
+  bool empty() const { return all_.empty(); }
+  auto begin() { return all_.begin(); }
+  auto end() { return all_.end(); }
+
+ private:
+  std::vector<std::unique_ptr<Factor>> all_;
+};
+
+}  // namespace pathep

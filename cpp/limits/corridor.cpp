@@ -1,0 +1,84 @@
+#include "limits/corridor.hpp"
+
+#include <utility>
+
+#include "control/factor.hpp"
+
+namespace pathep {
+namespace {
+
+class Corridor final : public Constraint {
+ public:
+  Corridor(int index, std::shared_ptr<const Track> track, std::array<int, 2> axes, double reward)
+      : Constraint(index, 1), track_(std::move(track)), axes_(axes), reward_(reward) {}
+
+  // The value is the distance to the nearer edge.
+  Interval limit(Step /*step*/, int /*row*/) const override { return {0, kInfinity}; }
+  void values(const Moves& moves, Eigen::Ref<Matrix> out) const override {
+    for (Eigen::Index i = 0; i < out.rows(); ++i) {
+      const Track::Place place = track_->locate(point(moves.to, i));
+      out(i, 0) = -place.edges.excess(place.offset);
+    }
+  }
+
+  void add_costs(const Moves& moves, Eigen::Ref<Vector> costs) const override {
+    for (Eigen::Index i = 0; reward_ != 0 && i < costs.size(); ++i) {
+      const Track::Place from = track_->locate(point(moves.from, i));
+      const Track::Place to = track_->follow(point(moves.to, i), from.segment);
+      costs[i] -= reward_ * track_->advance(from.along, to.along);
+    }
+  }
+
+  std::unique_ptr<Factor> make_factor(int first_row) const override;
+  bool write(Window& window, const Path& nominal, int row, Vector& slopes) const;
+
+ private:
+  Track::Point point(const MatrixView& states, Eigen::Index i) const {
+    return {states(i, axes_[0]), states(i, axes_[1])};
+  }
+
+  std::shared_ptr<const Track> track_;
+  std::array<int, 2> axes_;
+  double reward_;
+};
+
+bool Corridor::write(Window& window, const Path& nominal, int row, Vector& slopes) const {
+  const Moves moves = nominal.moves();
+  slopes.setZero(moves.to.cols());
+  Track::Place place = track_->locate(point(moves.from, 0));
+  bool changed = false;
+  for (int i = 0; i < nominal.length(); ++i) {
+    place = track_->follow(point(moves.to, i), place.segment);
+    slopes(axes_) = place.left_normal;
+    changed |= window.write_row(i, row, nominal, place.offset, slopes, place.edges);
+  }
+  // The steps' rewards sum to the last state's place.
+  window.chain().end_pull()(axes_) += reward_ / window.formulation().prior().temperature() * place.direction;
+  return changed;
+}
+
+class CorridorFactor final : public CopyableFactor<CorridorFactor> {
+ public:
+  CorridorFactor(const Corridor& corridor, int row) : corridor_(&corridor), row_(row) {}
+
+  Change refit(Window& window, const Refit& refit) override {
+    return {corridor_->write(window, refit.nominal, row_, slopes_)};
+  }
+
+ private:
+  const Corridor* corridor_;
+  int row_;
+  Vector slopes_;
+};
+
+std::unique_ptr<Factor> Corridor::make_factor(int first_row) const {
+  return std::make_unique<CorridorFactor>(*this, first_row);
+}
+
+}  // namespace
+
+std::shared_ptr<const Constraint> corridor(int index, std::shared_ptr<const Track> track, std::array<int, 2> axes, double progress_reward) {
+  return std::make_shared<Corridor>(index, std::move(track), axes, progress_reward);
+}
+
+}  // namespace pathep

@@ -1,0 +1,42 @@
+// A limit that is not linear: on a user's function, an obstacle or a track.
+// Each kind is one file in limits/, which says both what is true and how EP approximates it.
+#pragma once
+
+#include <memory>
+
+#include "model/function.hpp"
+
+namespace pathep {
+
+class Factor;
+
+// Steps of the plant, a row each.
+struct Moves {
+  Steps steps;
+  MatrixView from, controls, to;
+};
+
+class Constraint {
+ public:
+  // `index` is its place in the problem's constraints.
+  Constraint(int index, int rows) : index_(index), rows_(rows) {}
+  virtual ~Constraint() = default;
+
+  int index() const { return index_; }
+  int rows() const { return rows_; }
+  virtual bool calls_interpreter() const { return false; }
+  virtual bool involves_control() const { return false; }
+
+  // A move keeps the constraint if each of its values, a column per row, is within its limit.
+  virtual void values(const Moves& moves, Eigen::Ref<Matrix> out) const = 0;
+  virtual Interval limit(Step step, int row) const = 0;
+  virtual void add_costs(const Moves& /*moves*/, Eigen::Ref<Vector> /*costs*/) const {}
+
+  // The factor that writes this constraint into a window's rows from `first_row` on.
+  virtual std::unique_ptr<Factor> make_factor(int first_row) const = 0;
+
+ private:
+  int index_, rows_;
+};
+
+}  // namespace pathep
