@@ -27,7 +27,9 @@ void run_episodes(ControllerHandle& handle, const Model& plant, const Array& sta
   const EpisodeRecords records{data_of<double>(out, "cost"),
                                data_of<std::int64_t>(out, "failure_step"),
                                data_of<std::int32_t>(out, "failure_constraint"),
+                               data_of<std::int32_t>(out, "failure_row"),
                                data_of<std::int32_t>(out, "unsolved_steps"),
+                               data_of<double>(out, "hazard"),
                                data_of<double>(out, "states"),
                                data_of<double>(out, "controls")};
   std::atomic<std::int64_t> finished{0};

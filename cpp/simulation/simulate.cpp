@@ -2,24 +2,23 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "math/threads.hpp"
+#include "simulation/hazard.hpp"
 
 namespace pathep {
 namespace {
 
 enum Channel : std::uint32_t { kStart, kControlNoise, kDisturbance, kEstimate };
 
-struct NoiseFactors {
-  Series control, disturbance, estimate;
-};
-
 // One thread's controller and buffers.
 class Runner {
  public:
   Runner(const Controller& controller, const Model& plant, const NoiseFactors& noise,
-         const Campaign& campaign, const EpisodeRecords& records)
+         const std::optional<Exposures>& exposures, const Campaign& campaign,
+         const EpisodeRecords& records)
       : controller_(controller.clone()),
         plant_(plant),
         noise_(noise),
@@ -27,7 +26,9 @@ class Runner {
         records_(records),
         in_transit_(plant.controls, plant.delay + 1),
         draw_(std::max(plant.states, plant.controls)),
-        next_(plant.states) {}
+        next_(plant.states) {
+    if (exposures) hazard_.emplace(plant, *exposures, campaign.steps);
+  }
 
   void run(std::int64_t index);
 
@@ -41,6 +42,7 @@ class Runner {
   const NoiseFactors& noise_;
   const Campaign& campaign_;
   const EpisodeRecords& records_;
+  std::optional<Hazard> hazard_;
   Matrix in_transit_;
   Vector draw_, state_, seen_, next_, acting_, previous_, noisy_;
 };
@@ -72,6 +74,7 @@ void Runner::run(std::int64_t index) {
   const double pick = stream.uniforms({0, 0, kStart, 0})[0];
   state_ = campaign_.starts.row(static_cast<Eigen::Index>(pick * campaign_.starts.rows()));
   in_transit_.setZero();
+  if (hazard_) hazard_->reset();
   controller_->reset();
   controller_->begin_episode(campaign_.seed, episode);
 
@@ -95,6 +98,7 @@ void Runner::run(std::int64_t index) {
     plant_.advance(t, state_, noisy_, next_);
     add_noise(stream, noise_.disturbance, t, kDisturbance, next_);
     failure = plant_.violation(t, state_, control, next_);
+    if (hazard_) hazard_->add_step(t, state_, control, next_);
     if (keep_paths) {
       states.row(t) = state_;
       controls.row(t) = control;
@@ -118,7 +122,9 @@ void Runner::run(std::int64_t index) {
   records_.cost[index] = std::isnan(cost) ? kInfinity : cost;
   records_.failure_step[index] = failure.step;
   records_.failure_constraint[index] = failure.constraint;
+  records_.failure_row[index] = failure.step < 0 ? -1 : failure.row;
   records_.unsolved_steps[index] = unsolved;
+  if (hazard_) records_.hazard[index] = hazard_->total(failure.step >= 0);
 }
 
 }  // namespace
@@ -127,10 +133,14 @@ void simulate(const Controller& controller, const Model& plant, const Campaign& 
               const EpisodeRecords& records, std::atomic<std::int64_t>& finished) {
   const NoiseFactors noise{square_roots(plant.noise_cov), square_roots(plant.disturbance_cov),
                            square_roots(plant.estimate_cov)};
+  std::optional<Exposures> exposures;
+  if (records.hazard != nullptr) exposures.emplace(plant, noise, campaign.steps);
   std::vector<std::unique_ptr<Runner>> runners(campaign.threads);
   parallel_for(campaign.episodes, campaign.threads, [&](std::int64_t index, int worker) {
     auto& runner = runners[worker];
-    if (!runner) runner = std::make_unique<Runner>(controller, plant, noise, campaign, records);
+    if (!runner) {
+      runner = std::make_unique<Runner>(controller, plant, noise, exposures, campaign, records);
+    }
     runner->run(index);
     ++finished;
   });

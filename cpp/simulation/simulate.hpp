@@ -18,13 +18,15 @@ struct Campaign {
   int threads = 1;
 };
 
-// Where to write one entry per episode. The paths may be null; after a failure they hold their last
-// state and zero controls.
+// Where to write one entry per episode. The hazard and the paths may be null; after a failure the
+// paths hold their last state and zero controls.
 struct EpisodeRecords {
   double* cost;
   std::int64_t* failure_step;        // −1 for a success
   std::int32_t* failure_constraint;  // as in Diagnosis
+  std::int32_t* failure_row;         // of that constraint
   std::int32_t* unsolved_steps;      // whose status was not OK
+  double* hazard;                    // see hazard.hpp
   double* states;                    // episodes × (steps + 1) × n
   double* controls;                  // episodes × steps × m, as they acted, without noise
 };

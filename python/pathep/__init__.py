@@ -2,6 +2,9 @@
 
 from pathep import plot, tasks
 from pathep._native import VECTOR_LEVEL
+from pathep.calibration import RiskCurve, calibrate, risk_curve
+from pathep.causes import Cause
+from pathep.certificate import Certificate, RiskUnreachable
 from pathep.constraints import Bounds
 from pathep.controller import Controller
 from pathep.corridor import Corridor
@@ -25,6 +28,8 @@ __all__ = [
     "VECTOR_LEVEL",
     "Bounds",
     "Constraint",
+    "Cause",
+    "Certificate",
     "Controller",
     "Corridor",
     "Diagnosis",
@@ -37,10 +42,14 @@ __all__ = [
     "Polygon",
     "Problem",
     "Quadratic",
+    "RiskCurve",
+    "RiskUnreachable",
     "SolveWarning",
     "Status",
     "Task",
+    "calibrate",
     "plot",
+    "risk_curve",
     "simulate",
     "tasks",
     "truncated_moments",

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pathep import _checks
 from pathep._checks import Array
 from pathep._native import core
+from pathep.certificate import Certificate
 from pathep.constraints import Limit
 from pathep.problem import FinalCost, Problem, StateCost
 from pathep.results import (
@@ -29,6 +30,8 @@ class Controller(ABC):
 
     Use it from one thread at a time: a call that overlaps another raises RuntimeError.
     """
+
+    _certificate: Certificate | None = None
 
     def __init__(self, problem: Problem) -> None:
         if not isinstance(problem, Problem):
@@ -49,6 +52,11 @@ class Controller(ABC):
     def problem(self) -> Problem:
         """The problem, with any updates."""
         return self._problem
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """What `calibrate` proved of this controller; None if nothing, or after `update`."""
+        return self._certificate
 
     @property
     def status(self) -> Status:
@@ -99,7 +107,7 @@ class Controller(ABC):
         end_cost: FinalCost | EllipsisType | None = ...,
         start: int = 0,
     ) -> None:
-        """Replaces the constraints or the costs, and keeps the warm start.
+        """Replaces the constraints or the costs, keeps the warm start, and clears any certificate.
 
         Row 0 of a series belongs to step `start`, and its last row is held. If the problem came
         from `Problem.from_continuous`, `state_cost` is per second, as it was there.
@@ -111,7 +119,7 @@ class Controller(ABC):
         )
         self._check(problem)
         self._native.update(problem._model)
-        self._problem = problem
+        self._problem, self._certificate = problem, None
 
     def _checked(self, x: ArrayLike, t: int) -> tuple[Array, int]:
         problem = self._problem

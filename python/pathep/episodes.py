@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pathep import _binomial
 from pathep._checks import Array
+from pathep.causes import Cause, count_places, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,8 @@ class Episodes:
     """The step that broke a limit, or −1."""
     failure_constraint: NDArray[np.int32]
     """Its index in the problem's `constraints`; −2 for an infinite end cost, otherwise −1."""
+    failure_row: NDArray[np.int32]
+    """The row of that constraint; −1 for a success."""
     unsolved_steps: NDArray[np.int32]
     """The number of steps at which the controller's status was not OK."""
     states: Array | None = None
@@ -61,6 +64,11 @@ class Episodes:
     def mean_cost(self) -> float | None:
         """The mean cost of the successful episodes, or None if there were none."""
         return float(self.cost[self.success].mean()) if self.failures < len(self) else None
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """Where the failures happened, the commonest cause first."""
+        return summarise(count_places(self.failure_constraint, self.failure_row, self.failure_step))
 
     def __repr__(self) -> str:
         low, high = self.risk_interval
