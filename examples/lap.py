@@ -51,7 +51,9 @@ def read_track(path: Path) -> np.ndarray:
     """The rows of four numbers. Lines of text before the first are a header."""
     rows = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        separator = ";" if ";" in line else r"\t" if "\t" in line else "," if "," in line else r"\s+"
+        separator = (
+            ";" if ";" in line else r"\t" if "\t" in line else "," if "," in line else r"\s+"
+        )
         fields = [field.strip(' "') for field in re.split(separator, line.strip())]
         fields = [field.replace(",", ".") for field in fields if field]
         if not fields or fields[0].startswith("#") or not (rows or re.match(r"[-+.\d]", fields[0])):
@@ -102,9 +104,13 @@ def drive(problem: pe.Problem, x0: np.ndarray, laps: int, seed: int = 0) -> pe.E
     controller = pe.EP(problem, horizon=HORIZON)
     length = problem.constraints[0].length
     # A trial at a crawl's pace says how long to simulate.
-    trial = pe.simulate(controller, x0, episodes=1, seed=seed, steps=int(length / 8 / DT), paths=True)
+    trial = pe.simulate(
+        controller, x0, episodes=1, seed=seed, steps=int(length / 8 / DT), paths=True
+    )
     seconds = min(lap_times(problem.constraints[0], trial)[0] * 1.03, length / 8)
-    return pe.simulate(controller, x0, episodes=laps, seed=seed, steps=int(seconds / DT), paths=True)
+    return pe.simulate(
+        controller, x0, episodes=laps, seed=seed, steps=int(seconds / DT), paths=True
+    )
 
 
 def plot(track: np.ndarray, states: np.ndarray, title: str, path: Path) -> None:

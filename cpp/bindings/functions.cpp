@@ -126,16 +126,20 @@ const Section kSection(Section::kModelParts, [](py::module_& module) {
             function_limit(index, g.function, {to_series(lower, start), to_series(upper, start)}));
       });
   py::class_<Track, std::shared_ptr<Track>>(module, "Track")
-      .def(py::init([](const Array& vertices, bool closed) { return std::make_shared<Track>(as_matrix(vertices), closed); }))
-      .def("locate", [](const Track& track, const Array& points) {
-        RowMatrix places = as_matrix(points);
-        for (auto row : places.rowwise()) {
-          const Track::Place place = track.locate(row);
-          row << place.along, place.offset;
-        }
-        return to_array(places);
-      })
-      .def("add_to", [](std::shared_ptr<Track> track, Model& model, int index, std::array<int, 2> axes, double reward) {
+      .def(py::init([](const Array& vertices, bool closed) {
+        return std::make_shared<Track>(as_matrix(vertices), closed);
+      }))
+      .def("locate",
+           [](const Track& track, const Array& points) {
+             RowMatrix places = as_matrix(points);
+             for (auto row : places.rowwise()) {
+               const Track::Place place = track.locate(row);
+               row << place.along, place.offset;
+             }
+             return to_array(places);
+           })
+      .def("add_to", [](std::shared_ptr<Track> track, Model& model, int index,
+                        std::array<int, 2> axes, double reward) {
         model.constraints.push_back(corridor(index, std::move(track), axes, reward));
       });
   module.def("set_state_function", [](Model& model, const FunctionHandle& cost, double scale) {

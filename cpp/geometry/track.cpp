@@ -18,16 +18,20 @@ Track::Track(const RowMatrix& vertices, bool closed) : closed_(closed) {
     const int own = closed ? i : std::min(i, total - 1);
     const int before = closed ? i + points - 1 : std::max(i - 1, 0);
     const Point chord = vertex(own + 1) - vertex(own), tangent = chord.normalized();
-    const Point direction = (tangent + (vertex(before + 1) - vertex(before)).normalized()).normalized();
-    const Interval reach{!closed && i == 0 ? -kInfinity : 0, !closed && i == total - 1 ? kInfinity : chord.norm()};
-    segments_.push_back({vertex(i), tangent, chord.norm(), along, reach, direction, vertices(i % points, 2), vertices(i % points, 3)});
+    const Point direction =
+        (tangent + (vertex(before + 1) - vertex(before)).normalized()).normalized();
+    const Interval reach{!closed && i == 0 ? -kInfinity : 0,
+                         !closed && i == total - 1 ? kInfinity : chord.norm()};
+    segments_.push_back({vertex(i), tangent, chord.norm(), along, reach, direction,
+                         vertices(i % points, 2), vertices(i % points, 3)});
     along += chord.norm();
   }
   group_size_ = static_cast<int>(std::ceil(std::sqrt(total / 2.0)));
   for (int first = 0; first < total; first += group_size_) {
     const int last = std::min(first + group_size_, total);
     Group group{segments_[(first + last) / 2].start, 0};
-    for (int i = first; i <= last; ++i) group.radius = std::max(group.radius, (segments_[i].start - group.centre).norm());
+    for (int i = first; i <= last; ++i)
+      group.radius = std::max(group.radius, (segments_[i].start - group.centre).norm());
     groups_.push_back(group);
   }
 }
@@ -51,7 +55,9 @@ Track::Place Track::place(const Point& point, int segment) const {
   if (run != projected && away.norm() > 0) {  // round the outside of a corner
     normal = away.dot(to_left(direction)) < 0 ? Point(-away.normalized()) : away.normalized();
   }
-  return {segment, s.along + run, away.dot(normal), {-blend(s.right, next.right), blend(s.left, next.left)}, normal, direction};
+  return {segment,          s.along + run,
+          away.dot(normal), {-blend(s.right, next.right), blend(s.left, next.left)},
+          normal,           direction};
 }
 
 Track::Place Track::locate(const Point& point) const {
@@ -61,7 +67,8 @@ Track::Place Track::locate(const Point& point) const {
   double best = kInfinity;
   int nearest = 0;
   for (int g = 0; g < static_cast<int>(groups_.size()); ++g) {
-    if ((point - groups_[g].centre).squaredNorm() > square(1.001 * (bound + groups_[g].radius))) continue;
+    if ((point - groups_[g].centre).squaredNorm() > square(1.001 * (bound + groups_[g].radius)))
+      continue;
     for (int i = g * group_size_; i < std::min((g + 1) * group_size_, count()); ++i) {
       const double distance = squared_distance(point, i);
       if (distance < best) best = distance, nearest = i;

@@ -15,11 +15,11 @@ class Track {
   // A point, seen from the nearest point of the centre line.
   struct Place {
     int segment;
-    double along;        // the distance from the start of the track
-    double offset;       // to the left
-    Interval edges;      // the offsets of the right and the left edge
-    Point left_normal;   // the slope of the offset
-    Point direction;     // of travel; it turns smoothly from one segment to the next
+    double along;       // the distance from the start of the track
+    double offset;      // to the left
+    Interval edges;     // the offsets of the right and the left edge
+    Point left_normal;  // the slope of the offset
+    Point direction;    // of travel; it turns smoothly from one segment to the next
   };
 
   // A row per vertex: x, y, left width, right width. Neighbouring vertices must differ.
@@ -36,7 +36,7 @@ class Track {
   struct Segment {
     Point start, tangent;
     double length, along;
-    Interval reach;        // how far along the tangent the segment owns
+    Interval reach;         // how far along the tangent the segment owns
     Point start_direction;  // the mean of the two tangents that meet there
     double left, right;
   };

@@ -53,7 +53,8 @@ bool Corridor::write(Window& window, const Path& nominal, int row, Vector& slope
     changed |= window.write_row(i, row, nominal, place.offset, slopes, place.edges);
   }
   // The steps' rewards sum to the last state's place.
-  window.chain().end_pull()(axes_) += reward_ / window.formulation().prior().temperature() * place.direction;
+  window.chain().end_pull()(axes_) +=
+      reward_ / window.formulation().prior().temperature() * place.direction;
   return changed;
 }
 
@@ -77,7 +78,8 @@ std::unique_ptr<Factor> Corridor::make_factor(int first_row) const {
 
 }  // namespace
 
-std::shared_ptr<const Constraint> corridor(int index, std::shared_ptr<const Track> track, std::array<int, 2> axes, double progress_reward) {
+std::shared_ptr<const Constraint> corridor(int index, std::shared_ptr<const Track> track,
+                                           std::array<int, 2> axes, double progress_reward) {
   return std::make_shared<Corridor>(index, std::move(track), axes, progress_reward);
 }
 

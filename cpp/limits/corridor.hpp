@@ -9,6 +9,7 @@
 
 namespace pathep {
 
-std::shared_ptr<const Constraint> corridor(int index, std::shared_ptr<const Track> track, std::array<int, 2> axes, double progress_reward);
+std::shared_ptr<const Constraint> corridor(int index, std::shared_ptr<const Track> track,
+                                           std::array<int, 2> axes, double progress_reward);
 
 }  // namespace pathep

@@ -13,7 +13,9 @@ from pathep.dynamics import Linear
 from pathep.end_cost import EndCost
 from pathep.ep import EP
 from pathep.episodes import Episodes
+from pathep.fixed_walls import FixedWalls
 from pathep.moments import truncated_moments
+from pathep.monte_carlo import MonteCarlo
 from pathep.nonlinear import Constraint, Nonlinear
 from pathep.obstacles import Disc, Polygon
 from pathep.problem import Problem
@@ -36,7 +38,9 @@ __all__ = [
     "Disc",
     "EndCost",
     "Episodes",
+    "FixedWalls",
     "Linear",
+    "MonteCarlo",
     "Nonlinear",
     "Plan",
     "Polygon",

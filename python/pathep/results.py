@@ -17,6 +17,8 @@ class Status(enum.Enum):
     """The answer is finite and within the control limits, but it is not the solution."""
     INFEASIBLE = 2
     """No path meets the true limits; the control heads back with the least violation."""
+    NO_SURVIVORS = 3
+    """Every sample died, at the step that the diagnosis names; the control is EP's."""
 
 
 class SolveWarning(RuntimeWarning):
@@ -55,6 +57,12 @@ class Plan:
     """(K + 1, n, n). It is conditioned on survival: simulate to see where the plant will be."""
     gains: Array | None = field(default=None, repr=False)
     """(K, m, n), from EP: the feedback law is controls[k] + gains[k] @ (x − mean[k])."""
+    control_error: Array | None = None
+    """(m,), from a sampler: the standard error of `control`."""
+    log_evidence_error: float | None = None
+    """From a sampler: the standard error of `log_evidence`."""
+    effective_samples: float | None = None
+    """From a sampler: how many first samples bear the weight. Below 30, distrust the errors."""
 
 
 def read_outcome(outcome: NativeOutcome) -> tuple[Status, Diagnosis | None]:
@@ -68,6 +76,7 @@ def read_plan(fields: dict[str, Any]) -> Plan:
     status, diagnosis = read_outcome(fields["outcome"])
     controls, mean, gains = fields["controls"], fields["mean"], fields["gains"]
     n, m = mean.shape[1], controls.shape[1]
+    sampled = ("control_error", "log_evidence_error", "effective_samples")
     return Plan(
         status=status,
         diagnosis=diagnosis,
@@ -77,4 +86,5 @@ def read_plan(fields: dict[str, Any]) -> Plan:
         mean=mean,
         posterior_cov=fields["covariances"].reshape(-1, n, n),
         gains=gains.reshape(-1, m, n) if gains.size else None,
+        **{name: fields[name] for name in sampled if fields["control_error"].size},
     )

@@ -1,0 +1,62 @@
+#include "sampling/archipelago.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "math/threads.hpp"
+
+namespace pathep::sampling {
+namespace {
+
+constexpr double kSmallestIsland = 2048;
+// Islands grow as this × √samples, so that both their number and their size keep growing.
+constexpr double kIslandGrowth = 12;
+constexpr double kPathBytes = 128e6;              // past this, keeping paths uses only two threads
+constexpr std::size_t kRetainedBytes = 32 << 20;  // by a workspace, between runs
+
+struct Task {
+  const Voyage* voyage;
+  int samples;
+};
+
+}  // namespace
+
+// A power of two, which most numbers of threads divide.
+int count_islands(int samples) {
+  const double size = std::max(kSmallestIsland, kIslandGrowth * std::sqrt(samples));
+  return 1 << std::max(std::ilogb(samples / size), 0);
+}
+
+Estimate Archipelago::run(const std::vector<Voyage>& voyages, const Source& source, bool paths) {
+  std::vector<Task> tasks;
+  std::int64_t samples = 0;
+  for (const Voyage& voyage : voyages) {
+    const int islands = count_islands(voyage.samples);
+    for (int i = 0; i < islands; ++i) tasks.push_back({&voyage, (voyage.samples + i) / islands});
+    samples += voyage.samples;
+  }
+  const Course& first = voyages[0].course;
+  int threads = first.model->calls_interpreter() ? 1 : std::min<int>(threads_, tasks.size());
+  if (paths) {
+    const double bytes =
+        sizeof(double) * first.layout.size() * first.legs.size() * tasks[0].samples;
+    threads = static_cast<int>(std::min<double>(threads, std::max(kPathBytes / bytes, 2.0)));
+  }
+  workspaces_.resize(std::max<std::size_t>(workspaces_.size(), threads));
+
+  std::vector<Tally> tallies(tasks.size());
+  parallel_for(
+      static_cast<std::int64_t>(tasks.size()), threads, [&](std::int64_t index, int worker) {
+        const auto& [voyage, size] = tasks[index];
+        Source own = source;
+        own.island = static_cast<std::uint32_t>(index);
+        tallies[index] = workspaces_[worker].run(voyage->course, own, size, paths);
+        tallies[index].log_evidence += std::log(static_cast<double>(size) / voyage->samples);
+      });
+  for (Island& workspace : workspaces_) {
+    if (workspace.bytes() > kRetainedBytes) workspace = {};
+  }
+  return pool(tallies, samples, first.prior->spread().matrix(first.front).rowwise().squaredNorm());
+}
+
+}  // namespace pathep::sampling

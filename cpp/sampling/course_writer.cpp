@@ -1,0 +1,299 @@
+#include "sampling/course_writer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "math/threads.hpp"
+
+namespace pathep::sampling {
+namespace {
+
+constexpr double kRounding = 1e-13;  // a noise's coefficient below this share of its terms is 0
+
+// A linear limit on its way back from its own leg to the one whose noise decides it.
+struct Row {
+  Coefficients value;
+  Interval bounds;
+  double precision = 0, shift = 0;  // of the guide's site
+  int leg = 0, reach = 0;
+  Coefficients at_own_leg;
+};
+
+class Writer {
+ public:
+  Writer(const Formulation& formulation, const Situation& situation, Walls& walls, Chain* guide,
+         const std::vector<Chain*>& rivals)
+      : model_(formulation.model()),
+        prior_(formulation.prior()),
+        walls_(walls),
+        guide_(guide),
+        rivals_(rivals),
+        n_(model_.states),
+        m_(model_.controls),
+        has_rates_(formulation.limits().any_on_rate()),
+        layout_{n_, m_, static_cast<int>(rivals.size())},
+        course_{&model_,        &prior_,         layout_,
+                situation.step, situation.state, std::vector<Leg>(model_.steps - situation.step)},
+        neutral_(m_),
+        previous_neutral_(m_),
+        form_(layout_.one() + 1) {}
+
+  Course write() && {
+    for (int i = static_cast<int>(course_.legs.size()) - 1; i >= 0; --i) {
+      if (i % 64 == 63) checkpoint();
+      begin_leg(i);
+      write_plant();
+      write_costs();
+      if (guide_ != nullptr) write_outlook();
+      write_limits();
+      for (int j = 0; j < m_; ++j) write_draw(j);
+      write_scores();
+    }
+    return std::move(course_);
+  }
+
+ private:
+  Leg& leg() { return course_.legs[i_]; }
+  bool is_last() const { return step_ == model_.steps - 1; }
+  auto spread() const { return prior_.spread().matrix(step_); }
+
+  void begin_leg(int i);
+  void add_control(const VectorView& weights, Coefficients& form) const;
+  void add_previous_control(const VectorView& weights, Coefficients& form) const;
+  void substitute_plant(Coefficients& form) const;
+  int last_noise(const Coefficients& form) const;
+
+  void write_plant();
+  void write_costs();
+  void write_outlook();
+  void write_limits();
+  void place(Row row);
+  void write_draw(int noise);
+  void write_scores();
+
+  const Model& model_;
+  const Prior& prior_;
+  Walls& walls_;
+  Chain* guide_;
+  const std::vector<Chain*>& rivals_;
+  int n_, m_;
+  bool has_rates_;
+  Layout layout_;
+  Course course_;
+
+  int i_ = 0;
+  Step step_ = 0;
+  Vector neutral_, previous_neutral_, drift_;
+  Matrix response_;  // of the state to the noise
+  Coefficients form_;
+  std::vector<Row> pending_;  // from later legs, as functions of this leg's new state
+  std::vector<Row> decided_;  // by this leg's noise
+};
+
+void Writer::begin_leg(int i) {
+  i_ = i;
+  step_ = course_.front + i;
+  prior_.neutral(model_, step_, neutral_);
+  if (has_rates_ && i > 0) prior_.neutral(model_, step_ - 1, previous_neutral_);
+  leg().draws.resize(m_);
+  if (model_.nonlinear) return;
+  const auto input = model_.linear.input.matrix(step_);
+  response_ = input.lazyProduct(spread());
+  drift_ = model_.linear.offset.vector(step_) + input.lazyProduct(neutral_);
+}
+
+// Adds weights·u to a form.
+void Writer::add_control(const VectorView& weights, Coefficients& form) const {
+  form.segment(layout_.noise(), m_) += weights.transpose().lazyProduct(spread());
+  form[layout_.one()] += weights.dot(neutral_);
+}
+
+void Writer::add_previous_control(const VectorView& weights, Coefficients& form) const {
+  form[layout_.one()] += weights.dot(i_ == 0 ? walls_.previous() : previous_neutral_);
+  if (i_ == 0) return;
+  form.segment(layout_.old_noise(), m_) +=
+      weights.transpose().lazyProduct(prior_.spread().matrix(step_ - 1));
+}
+
+// Rewrites a form on the new state as one on the old state and the noise.
+void Writer::substitute_plant(Coefficients& form) const {
+  auto on_state = form.segment(layout_.state(), n_);
+  if (on_state.isZero(0)) return;
+  form.segment(layout_.old_state(), n_) +=
+      on_state.lazyProduct(model_.linear.transition.matrix(step_));
+  form[layout_.one()] += on_state.dot(drift_);
+  for (int j = 0; j < m_; ++j) {
+    const double moved = on_state.dot(response_.col(j));
+    const double terms = on_state.cwiseAbs().dot(response_.col(j).cwiseAbs());
+    if (std::abs(moved) > kRounding * terms) form[layout_.noise() + j] += moved;
+  }
+  on_state.setZero();
+}
+
+// The noise that settles a form's value, or −1.
+int Writer::last_noise(const Coefficients& form) const {
+  int j = m_ - 1;
+  while (j >= 0 && form[layout_.noise() + j] == 0) --j;
+  return j;
+}
+
+void Writer::write_plant() {
+  if (model_.nonlinear || model_.state_function || !model_.constraints.empty()) {
+    for (int j = 0; j < m_; ++j) {
+      form_.setZero();
+      add_control(Vector::Unit(m_, j), form_);
+      leg().controls.emplace_back(form_);
+    }
+  }
+  if (model_.nonlinear) return;
+  leg().states.reserve(n_);
+  form_.setZero();
+  for (int k = 0; k < n_; ++k) {
+    form_.segment(layout_.old_state(), n_) = model_.linear.transition.matrix(step_).row(k);
+    form_.segment(layout_.noise(), m_) = response_.row(k);
+    form_[layout_.one()] = drift_[k];
+    leg().states.emplace_back(form_);
+  }
+}
+
+// Costs on angles are left to the model. The control's cost is the prior, but for its least value.
+void Writer::write_costs() {
+  const double scale = 1 / prior_.temperature();
+  leg().log_factor.add_constant(-scale * model_.control_cost(step_, neutral_));
+  const auto add = [&](const Quadratic& cost, Step step) {
+    if (cost.empty() || !model_.angles.empty()) return;
+    const auto target = cost.target.vector(step), linear = cost.linear.vector(step);
+    leg().log_factor.add(layout_, scale * cost.weight.matrix(step), -scale * linear, target);
+    leg().log_factor.add_constant(-scale * linear.dot(target));
+  };
+  add(model_.state_cost, step_);
+  if (is_last()) add(model_.end_cost, 0);
+  course_.weighted_on_the_way |= guide_ != nullptr || has_rates_ || !model_.state_cost.empty() ||
+                                 model_.state_function || !model_.constraints.empty();
+}
+
+// The pending rows will have been truncated by then, so their sites are divided out.
+void Writer::write_outlook() {
+  if (is_last()) return;
+  const int size = has_rates_ ? n_ + m_ : n_;
+  const Stage stage = guide_->stage(i_);
+  Vector centre = guide_->mean(i_).head(size);
+  Matrix weight =
+      Chain::MatrixMap(stage.later_weight, size, size, Eigen::OuterStride<>(guide_->padded()));
+  Vector pull = Chain::VectorMap(stage.later_pull, size) - weight.lazyProduct(centre);
+  for (const Row& row : pending_) {
+    const auto direction = row.value.segment(layout_.state(), n_);
+    const double value = direction.dot(centre.head(n_)) + row.value[layout_.one()];
+    weight.topLeftCorner(n_, n_) -= row.precision * direction.transpose().lazyProduct(direction);
+    pull.head(n_) -= (row.shift - row.precision * value) * direction.transpose();
+  }
+  if (has_rates_) {  // from the control to its noise
+    weight.rightCols(m_) = weight.rightCols(m_).lazyProduct(spread()).eval();
+    weight.bottomRows(m_) = spread().transpose().lazyProduct(weight.bottomRows(m_)).eval();
+    pull.tail(m_) = spread().transpose().lazyProduct(pull.tail(m_)).eval();
+    centre.tail(m_) = guide_->noise_mean(i_);
+  }
+  if (pull.allFinite()) leg().outlook.add(layout_, weight, pull, centre);
+}
+
+void Writer::write_limits() {
+  decided_.clear();
+  for (Row& row : std::exchange(pending_, {})) place(std::move(row));
+  int index = -1;
+  for (const LimitRow& row : walls_.rows(i_)) {
+    ++index;
+    if (row.limit.is_open()) continue;
+    form_.setZero();
+    form_.segment(layout_.state(), n_) = row.direction.head(n_);
+    if (row.on_control) add_control(row.direction.segment(n_, m_) + row.direction.tail(m_), form_);
+    if (row.on_rate) add_previous_control(-row.direction.tail(m_), form_);
+    if (row.firm || (guide_ != nullptr && !model_.nonlinear && row.margin.reach <= i_)) {
+      const Site site = guide_ != nullptr ? guide_->site(i_, index) : Site{};
+      place({form_, row.limit, site.precision, site.shift, i_, row.margin.reach, form_});
+    } else {
+      leg().checks.push_back({LinearForm(form_), row.limit});
+    }
+  }
+  if (walls_.contradictory()) leg().checks.push_back({{}, {kInfinity, -kInfinity}});
+  leg().constraint_bounds = walls_.constraint_bounds(i_);
+}
+
+// A row is truncated by the noise that first reaches it, unless later noises move it a little too.
+void Writer::place(Row row) {
+  substitute_plant(row.value);
+  const bool moved = last_noise(row.value) >= 0, reached = row.leg - i_ >= row.reach;
+  if (moved && reached) {
+    decided_.push_back(std::move(row));
+  } else if (moved || reached) {
+    course_.legs[row.leg].checks.push_back({LinearForm(row.at_own_leg), row.bounds});
+  } else {
+    row.value.segment(layout_.state(), n_).swap(row.value.segment(layout_.old_state(), n_));
+    pending_.push_back(std::move(row));
+  }
+}
+
+void Writer::write_draw(int noise) {
+  Draw& draw = leg().draws[noise];
+  double precision = 1;
+  Coefficients& pull = form_;  // the precision times the mean
+  pull.setZero();
+  if (guide_ != nullptr) {  // feedforward − gain·y, where y has the earlier noises added
+    const Stage stage = guide_->stage(i_);
+    const int padded = guide_->padded();
+    const auto column = [&](double* matrix, int k) {
+      return Chain::VectorMap(matrix + k * padded, guide_->shape().states);
+    };
+    const auto gain = column(stage.gains, noise);
+    for (int k = 0; k < n_; ++k) {
+      pull[layout_.old_state() + k] = -gain.dot(column(stage.transition, k));
+    }
+    for (int j = 0; j < noise; ++j) pull[layout_.noise() + j] = -gain.dot(column(stage.noise, j));
+    pull[layout_.one()] = stage.feedforward[noise] - gain.dot(column(stage.offset, 0));
+    if (has_rates_) add_previous_control(gain.tail(m_), pull);
+    precision = 1 / stage.variances[noise];
+    pull *= precision;
+    draw.from_prior = false;
+  }
+  for (const Row& row : decided_) {
+    if (last_noise(row.value) != noise) continue;
+    Coefficients rest = row.value;
+    const double slope = std::exchange(rest[layout_.noise() + noise], 0);
+    precision -= row.precision * square(slope);
+    pull += row.precision * slope * rest;
+    pull[layout_.one()] -= row.shift * slope;
+    const auto [lower, upper] = std::minmax({row.bounds.lower / slope, row.bounds.upper / slope});
+    draw.cuts.push_back({LinearForm(rest / slope), {lower, upper}});
+    draw.from_prior = false;
+  }
+  if (draw.from_prior) return;
+  precision = std::max(precision, 1.0);
+  pull /= precision;
+  if (!(pull.allFinite() && precision < kInfinity)) {  // EP has failed; the prior is always valid
+    pull.setZero();
+    precision = 1;
+  }
+  draw.mean = LinearForm(pull);
+  draw.deviation = 1 / std::sqrt(precision);
+}
+
+// A score sums (|w − own mean|² − |w − the rival's mean|²)/2.
+void Writer::write_scores() {
+  for (int rival = 0; rival < layout_.scores; ++rival) {
+    const auto own = guide_->noise_mean(i_), other = rivals_[rival]->noise_mean(i_);
+    form_.setZero();
+    form_[layout_.old_score() + rival] = 1;
+    form_.segment(layout_.noise(), m_) = other - own;
+    form_[layout_.one()] = -0.5 * (other - own).dot(other + own);
+    leg().scores.emplace_back(form_);
+  }
+}
+
+}  // namespace
+
+Course write_course(const Formulation& formulation, const Situation& situation, Walls& walls,
+                    Chain* guide, const std::vector<Chain*>& rivals) {
+  return Writer(formulation, situation, walls, guide, rivals).write();
+}
+
+}  // namespace pathep::sampling

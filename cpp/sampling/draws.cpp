@@ -1,0 +1,155 @@
+#include "sampling/draws.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pathep::sampling {
+namespace {
+
+constexpr int kCounters = kBlock / 4;  // word k of counter c belongs to sample k × kCounters + c
+// Single precision serves intervals that are wider than this, and that begin nearer than this.
+constexpr double kNarrow = 0.02, kFar = 5;
+constexpr double kNarrowest = 1e-12;  // an equality counts as this wide, as it does in EP
+constexpr double kLogRootOfTwoPi = 0.9189385332046727;
+
+PATHEP_INLINE std::array<Bits, 4> words(const Source& source, int block, int first) {
+  Bits counter;
+  for (int lane = 0; lane < kFloatLanes; ++lane) counter[lane] = lane;
+  return threefry<Bits>(source.key,
+                        {counter + static_cast<std::uint32_t>(block * kCounters + first),
+                         Bits{} + (source.island << 16 | source.channel), Bits{} + source.lookahead,
+                         Bits{} + source.planned_at});
+}
+
+// In (0, 1], with all its digits near 0.
+PATHEP_INLINE Floats uniform(Bits bits) {
+  return to_floats(reinterpret<Ints>(bits >> 1)) * 0x1p-31F + 0x1p-32F;
+}
+
+struct Drawn {
+  double value, log_inverse_density;  // the density is in units of the normal one at 0
+};
+
+// In a narrow or a distant interval, an exponential that is tangent to the normal density.
+Drawn draw_exponential(double lower, double upper, std::uint32_t bits) {
+  const bool reflected = lower + upper < 0;
+  const double near = reflected ? -upper : lower, width = std::max(upper - lower, kNarrowest);
+  const double rate = std::max(near + std::min(width / 2, 1 / std::max(near, 1.0)), 1e-9);
+  const double mass = -std::expm1(-rate * width);
+  const double decay = -std::log1p(-mass * (bits + 0.5) * 0x1p-32);
+  const double value = near + decay / rate;
+  return {reflected ? -value : value, std::log(mass / rate) + decay - kLogRootOfTwoPi};
+}
+
+// Inverts the distribution function from whichever end is nearer, so that no digits cancel.
+void invert(const std::uint32_t* bits, const float* lower, const float* upper, float* values,
+            float* log_masses) {
+  alignas(64) float below[kBlock], above[kBlock];
+  for (int i = 0; i < kBlock; i += kFloatLanes) {
+    store_floats(below + i, lanes::upper_tail(lanes::abs(load_floats(lower + i))));
+    store_floats(above + i, lanes::upper_tail(lanes::abs(load_floats(upper + i))));
+  }
+  for (int i = 0; i < kBlock; i += kFloatLanes) {
+    const Floats a = load_floats(lower + i), b = load_floats(upper + i);
+    const Floats tail_a = load_floats(below + i), tail_b = load_floats(above + i);
+    const Floats left_of_a = a < 0 ? tail_a : 1.0F - tail_a;
+    const Floats right_of_b = b > 0 ? tail_b : 1.0F - tail_b;
+    const Floats mass = simd::max(
+        a < 0 ? (b > 0 ? 1.0F - tail_b : tail_b) - tail_a : tail_a - tail_b, floats(1e-30F));
+    Bits random;
+    std::memcpy(&random, bits + i, sizeof random);
+    store_floats(below + i, left_of_a + uniform(random) * mass);
+    store_floats(above + i, right_of_b + uniform(~random) * mass);
+    store_floats(log_masses + i, lanes::log(mass));
+  }
+  for (int i = 0; i < kBlock; i += kFloatLanes) {
+    const Floats left = load_floats(below + i), right = load_floats(above + i);
+    const Floats size = lanes::upper_quantile(simd::min(left, right));
+    store_floats(values + i, left < right ? -size : size);
+  }
+}
+
+}  // namespace
+
+void draw_bits(const Source& source, int block, std::uint32_t* __restrict out) {
+#pragma GCC unroll 2
+  for (int first = 0; first < kCounters; first += kFloatLanes) {
+    const std::array<Bits, 4> bits = words(source, block, first);
+    for (int k = 0; k < 4; ++k) std::memcpy(out + k * kCounters + first, &bits[k], sizeof(Bits));
+  }
+}
+
+void draw_normals(const Source& source, int block, double* __restrict out) {
+  constexpr int kHalf = kBlock / 2;
+  alignas(64) std::uint32_t bits[kBlock];
+  alignas(64) float normals[kBlock];
+  draw_bits(source, block, bits);
+  for (int i = 0; i < kHalf; i += kFloatLanes) {
+    Bits for_radius;
+    Ints for_angle;
+    std::memcpy(&for_radius, bits + i, sizeof(Bits));
+    std::memcpy(&for_angle, bits + kHalf + i, sizeof(Bits));
+    // The angle covers half a turn, and the bit that uniform() drops picks the half.
+    const Floats length = lanes::sqrt(-2.0F * lanes::log(uniform(for_radius)));
+    const auto radius = reinterpret<Floats>(reinterpret<Bits>(length) ^ (for_radius << 31));
+    const Floats angle = to_floats(for_angle) * 0x1p-32F;
+    store_floats(normals + i, radius * lanes::cosine(angle));
+    store_floats(normals + kHalf + i, radius * lanes::sine(angle));
+  }
+  std::copy_n(normals, kBlock, out);
+}
+
+BlockMask draw_truncated(const Source& source, int block, const double* __restrict mean,
+                         double deviation, const double* __restrict lower,
+                         const double* __restrict upper, double* __restrict out,
+                         double* __restrict log_weights) {
+  alignas(64) std::uint32_t bits[kBlock];
+  alignas(64) double from[kBlock], to[kBlock], standard[kBlock], gain[kBlock];
+  alignas(64) float a[kBlock], b[kBlock], values[kBlock], log_masses[kBlock];
+  draw_bits(source, block, bits);
+  const double scale = 1 / deviation, log_deviation = std::log(deviation);
+  BlockMask ordinary = 0, empty = 0;
+  for (int i = 0; i < kBlock; i += simd::kLanes) {
+    const auto centre = simd::load<Doubles>(mean + i);
+    const Doubles low = (simd::load<Doubles>(lower + i) - centre) * scale;
+    const Doubles high = (simd::load<Doubles>(upper + i) - centre) * scale;
+    simd::store(from + i, low);
+    simd::store(to + i, high);
+    ordinary |= lane_bits((high - low > kNarrow) & (low < kFar) & (high > -kFar)) << i;
+  }
+  std::copy_n(from, kBlock, a);
+  std::copy_n(to, kBlock, b);
+  if (ordinary != 0) {
+    invert(bits, a, b, values, log_masses);
+    for (int i = 0; i < kBlock; ++i) {
+      standard[i] = values[i];
+      gain[i] = log_masses[i] + 0.5 * square(standard[i]);
+    }
+  }
+  for (BlockMask rest = ~ordinary; rest != 0; rest &= rest - 1) {
+    const int i = __builtin_ctzll(rest);
+    const bool holds_a_number = lower[i] <= upper[i] && from[i] < 1e150 && to[i] > -1e150;
+    const Drawn drawn = holds_a_number ? draw_exponential(from[i], to[i], bits[i]) : Drawn{0, 0};
+    standard[i] = drawn.value;
+    gain[i] = drawn.log_inverse_density;
+    empty |= BlockMask{!holds_a_number} << i;
+  }
+  for (int i = 0; i < kBlock; ++i) {
+    out[i] = simd::min(simd::max(mean[i] + deviation * standard[i], lower[i]), upper[i]);
+    log_weights[i] += gain[i] + log_deviation - 0.5 * square(out[i]);
+  }
+  return empty;
+}
+
+void draw_shifted(const Source& source, int block, const double* __restrict mean, double deviation,
+                  double* __restrict out, double* __restrict log_weights) {
+  draw_normals(source, block, out);
+  const double log_deviation = std::log(deviation);
+  for (int i = 0; i < kBlock; ++i) {
+    const double standard = out[i];
+    out[i] = mean[i] + deviation * standard;
+    log_weights[i] += log_deviation + 0.5 * (square(standard) - square(out[i]));
+  }
+}
+
+}  // namespace pathep::sampling

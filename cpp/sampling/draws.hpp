@@ -1,0 +1,34 @@
+// Random numbers for a block of samples. Every vector level gives a sample the same bits.
+#pragma once
+
+#include "math/random.hpp"
+#include "sampling/lanes.hpp"
+
+namespace pathep::sampling {
+
+// The address of one number for each sample of an island.
+struct Source {
+  static constexpr std::uint32_t kReplacement = 0xFFFF, kResampling = 0xFFFE;
+
+  Words key;
+  std::uint32_t planned_at = 0, island = 0, lookahead = 0;
+  std::uint32_t channel = 0;  // a noise, or one of the above
+
+  Source on(std::uint32_t other) const { return {key, planned_at, island, lookahead, other}; }
+};
+
+// Each of these writes kBlock values.
+void draw_bits(const Source& source, int block, std::uint32_t* out);
+// Standard normals by Box–Muller, out to 6.6 deviations.
+void draw_normals(const Source& source, int block, double* out);
+
+// Draws from N(mean, deviation²) within [lower, upper], and adds to each log weight the log of the
+// standard normal density over the density that was drawn from. Returns the empty intervals.
+BlockMask draw_truncated(const Source& source, int block, const double* mean, double deviation,
+                         const double* lower, const double* upper, double* out,
+                         double* log_weights);
+// The same with no bounds.
+void draw_shifted(const Source& source, int block, const double* mean, double deviation,
+                  double* out, double* log_weights);
+
+}  // namespace pathep::sampling

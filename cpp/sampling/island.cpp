@@ -1,0 +1,305 @@
+#include "sampling/island.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "math/threads.hpp"
+
+namespace pathep::sampling {
+namespace {
+
+constexpr double kLeastEvenness = 0.5;
+// The weights are looked at less often while they lose less than this between two looks.
+constexpr double kSlowLoss = 0.1;
+constexpr int kLongestWeighingPeriod = 8;
+constexpr int kCacheLine = 8;  // doubles between columns, so that they fall in different cache sets
+constexpr int kMissesExamined = 128;
+
+}  // namespace
+
+Tally Island::run(const Course& course, const Source& source, int samples, bool paths) {
+  course_ = &course;
+  source_ = source;
+  samples_ = samples;
+  paths_ = paths;
+  populate();
+  Tally tally;
+  const int legs = static_cast<int>(course.legs.size());
+  for (int i = 0; i < legs; ++i) {
+    const Leg& leg = course.legs[i];
+    checkpoint();
+    begin_leg(i);
+    move(leg, course.front + i);
+    if (i == 0)
+      first_noise_ = records(1).middleCols(course.layout.old_noise(), course.layout.noises);
+    if (!replace_dead()) {
+      tally.extinction = nearest_miss(course.front + i);
+      return tally;
+    }
+    if (course.weighted_on_the_way && i + 1 < legs && --until_weighing_ == 0)
+      resample_if_uneven(leg);
+  }
+  const WeightSums sums = final_weights();
+  if (!std::isfinite(sums.largest)) {
+    tally.extinction = {course.front + legs - 1, kEndCost, 0, kInfinity};
+    return tally;
+  }
+  tally.log_evidence = log_evidence_ + sums.largest + std::log(sums.total / samples);
+  tally_families(tally);
+  if (paths) tally_paths(tally);
+  return tally;
+}
+
+void Island::populate() {
+  const Layout& layout = course_->layout;
+  const int rows = padded(samples_);
+  const Eigen::Index columns = layout.size() * (paths_ ? course_->legs.size() + 1 : 2);
+  if (records_.rows() != rows + kCacheLine || records_.cols() < columns) {
+    records_.setZero(rows + kCacheLine, columns);
+  }
+  records_.leftCols(layout.states).rowwise() = course_->start.transpose();
+  records_.middleCols(layout.states, layout.size() - layout.states).setZero();
+  controls_.resize(course_->legs[0].controls.empty() ? 0 : rows, layout.noises);
+  columns_.resize(2 * layout.size());
+  log_weights_.setZero(rows);
+  outlook_.resize(rows);
+  weights_.resize(rows);
+  alive_.resize(rows / kBlock);
+  family_.resize(samples_);
+  std::iota(family_.begin(), family_.end(), 0);
+  resampler_.resize(samples_);
+  lineage_.clear();
+  copies_before_.clear();
+  log_evidence_ = 0;
+  baseline_ = 1.0 / samples_;
+  until_weighing_ = weighing_period_ = 1;
+  evenness_ = 1;
+}
+
+Island::Records Island::records(int legs_done) {
+  const int size = course_->layout.size();
+  return records_.block(0, Eigen::Index{paths_ ? legs_done : legs_done % 2} * size, samples_, size);
+}
+
+void Island::begin_leg(int i) {
+  source_.lookahead = i;
+  const int size = course_->layout.size();
+  for (int column = 0; column < size; ++column) {
+    columns_[column] = records(i).col(column).data();
+    columns_[size + column] = records(i + 1).col(column).data();
+  }
+  if (paths_) copies_before_.push_back(lineage_.size());
+}
+
+// Returns the samples for which a noise could be drawn.
+BlockMask Island::draw(const Leg& leg, int at) {
+  alignas(64) double mean[kBlock], lower[kBlock], upper[kBlock];
+  const int block = at / kBlock;
+  BlockMask alive = ~BlockMask{0};
+  for (int j = 0; j < course_->layout.noises; ++j) {
+    const Draw& draw = leg.draws[j];
+    double* noise = columns_[course_->layout.noise() + j] + at;
+    if (draw.from_prior) {
+      draw_normals(source_.on(j), block, noise);
+      continue;
+    }
+    draw.mean.write(columns_.data(), at, mean);
+    if (draw.cuts.empty()) {
+      draw_shifted(source_.on(j), block, mean, draw.deviation, noise, &log_weights_[at]);
+      continue;
+    }
+    std::fill_n(lower, kBlock, -kInfinity);
+    std::fill_n(upper, kBlock, kInfinity);
+    for (const Check& cut : draw.cuts) {
+      cut.value.for_block(columns_.data(), at, [&, bounds = cut.bounds](int i, Doubles rest) {
+        simd::store(lower + i, simd::max(simd::load<Doubles>(lower + i), bounds.lower - rest));
+        simd::store(upper + i, simd::min(simd::load<Doubles>(upper + i), bounds.upper - rest));
+      });
+    }
+    alive &= ~draw_truncated(source_.on(j), block, mean, draw.deviation, lower, upper, noise,
+                             &log_weights_[at]);
+  }
+  return alive;
+}
+
+void Island::finish_block(const Leg& leg, int at) {
+  const Columns columns = columns_.data();
+  Columns target = columns + course_->layout.state();
+  for (const LinearForm& state : leg.states) state.write(columns, at, *target++ + at);
+  target = columns + course_->layout.score();
+  for (const LinearForm& score : leg.scores) score.write(columns, at, *target++ + at);
+  for (const Check& check : leg.checks) {
+    alive_[at / kBlock] &= check.value.within(columns, at, check.bounds);
+  }
+  leg.log_factor.add_to(columns, at, &log_weights_[at]);
+}
+
+void Island::move(const Leg& leg, Step step) {
+  const Model& model = *course_->model;
+  for (int at = 0; at < samples_; at += kBlock) {
+    alive_[at / kBlock] = draw(leg, at);
+    int j = 0;
+    for (const LinearForm& control : leg.controls) {
+      control.write(columns_.data(), at, &controls_(at, j++));
+    }
+    if (!model.nonlinear) finish_block(leg, at);
+  }
+  if (leg.controls.empty()) return;
+
+  const int i = static_cast<int>(step - course_->front);
+  auto to = records(i + 1).leftCols(model.states);
+  const Moves moves{{step}, records(i).leftCols(model.states), controls_.topRows(samples_), to};
+  if (model.nonlinear) {
+    ModelCalls::advance(model, step, moves.from, moves.controls, to);
+    for (int at = 0; at < samples_; at += kBlock) finish_block(leg, at);
+  }
+  calls_.check_constraints(model, moves, leg.constraint_bounds, alive_.data());
+  calls_.charge_step(*course_, moves, log_weights_.head(samples_));
+}
+
+bool Island::replace_dead() {
+  const int survivors = resampler_.replace_dead(alive_.data(), source_.on(Source::kReplacement));
+  if (survivors == 0) return false;
+  if (survivors == samples_) return true;
+  log_evidence_ += std::log(static_cast<double>(survivors) / samples_);
+  baseline_ += (samples_ - survivors) / square(samples_);
+  make_copies();
+  return true;
+}
+
+void Island::make_copies() {
+  const auto copy = [this](auto* values) {
+    for (const Copy& pair : resampler_) values[pair.child] = values[pair.parent];
+  };
+  const Layout& layout = course_->layout;
+  for (int column = layout.state(); column < layout.one(); ++column) {
+    const bool is_noise = column >= layout.noise() && column < layout.score();
+    if (!is_noise || paths_ || course_->weighted_on_the_way) copy(columns_[column]);
+  }
+  copy(family_.data());
+  // Until the last leg, the log weights of a course that is not weighted on the way are all equal.
+  if (course_->weighted_on_the_way || source_.lookahead + 1 == course_->legs.size()) {
+    copy(log_weights_.data());
+  }
+  if (paths_) lineage_.insert(lineage_.end(), resampler_.begin(), resampler_.end());
+}
+
+void Island::resample_if_uneven(const Leg& leg) {
+  const auto add_outlook = [&](Vector& total) {
+    for (int at = 0; at < samples_; at += kBlock)
+      leg.outlook.add_to(columns_.data(), at, &total[at]);
+  };
+  outlook_ = log_weights_;
+  add_outlook(outlook_);
+  const WeightSums sums = exponentiate(outlook_.data(), samples_, weights_.data());
+  const double evenness = square(sums.total) / (sums.squares * samples_);
+  weighing_period_ = evenness_ - evenness < kSlowLoss
+                         ? std::min(2 * weighing_period_, kLongestWeighingPeriod)
+                         : std::max(weighing_period_ / 2, 1);
+  until_weighing_ = weighing_period_;
+  evenness_ = evenness;
+  if (!(evenness < kLeastEvenness)) return;
+
+  log_evidence_ += sums.largest + std::log(sums.total / samples_);
+  alignas(64) std::uint32_t bits[kBlock];
+  draw_bits(source_.on(Source::kResampling), 0, bits);
+  resampler_.resample(weights_.data(), bits[0] * 0x1p-32);
+  by_family_.setZero(samples_);
+  for (int i = 0; i < samples_; ++i) by_family_[family_[i]] += resampler_.surplus(i);
+  baseline_ += by_family_.squaredNorm() / square(samples_);
+  make_copies();
+  log_weights_.setZero();  // so that with the outlook they are equal
+  add_outlook(log_weights_);
+  log_weights_ = -log_weights_;
+  evenness_ = 1;
+}
+
+WeightSums Island::final_weights() {
+  const Layout& layout = course_->layout;
+  const Records last = records(static_cast<int>(course_->legs.size()));
+  auto log_weights = log_weights_.head(samples_);
+  calls_.charge_end(*course_, last.leftCols(layout.states), log_weights);
+  if (layout.scores > 0) {  // this mode's share of each path is 1 / (1 + Σ exp(score))
+    const auto scores = last.rightCols(layout.scores).array();
+    const Eigen::ArrayXd top = scores.rowwise().maxCoeff().max(0.0);
+    Eigen::ArrayXd total = (-top).exp();
+    for (int rival = 0; rival < layout.scores; ++rival) total += (scores.col(rival) - top).exp();
+    log_weights.array() -= top + total.log();
+  }
+  return exponentiate(log_weights_.data(), samples_, weights_.data());
+}
+
+// The least violation of a true limit among the samples that have just died.
+Diagnosis Island::nearest_miss(Step step) {
+  const Model& model = *course_->model;
+  const int i = static_cast<int>(step - course_->front), n = model.states;
+  Diagnosis nearest{step, kNoConstraint, 0, 0};
+  Vector neutral(model.controls);
+  course_->prior->neutral(model, step, neutral);
+  for (int sample = 0; sample < std::min(samples_, kMissesExamined); ++sample) {
+    const Vector from = records(i).row(sample), to = records(i + 1).row(sample);
+    const Vector control =
+        neutral + course_->prior->spread().matrix(step).lazyProduct(to.segment(n, model.controls));
+    const Diagnosis miss = model.violation(step, from.head(n), control, to.head(n));
+    if (miss.step >= 0 && (nearest.violation == 0 || miss.violation < nearest.violation)) {
+      nearest = miss;
+    }
+  }
+  return nearest;
+}
+
+void Island::tally_families(Tally& tally) {
+  by_family_.setZero(samples_);
+  for (int i = 0; i < samples_; ++i) by_family_[family_[i]] += weights_[i];
+  by_family_ /= by_family_.sum();
+  tally.concentration = by_family_.squaredNorm();
+  tally.baseline = baseline_;
+  const int m = course_->layout.noises;
+  const auto spread = course_->prior->spread().matrix(course_->front);
+  for (Vector* moment : {&tally.control, &tally.first_moment, &tally.second_moment})
+    moment->resize(m);
+  auto controls = outlook_.head(samples_);
+  for (int j = 0; j < m; ++j) {
+    controls.setZero();
+    for (int k = 0; k < m; ++k) {
+      if (spread(j, k) != 0) controls += spread(j, k) * first_noise_.col(k);
+    }
+    tally.control[j] = by_family_.dot(controls);
+    controls = by_family_.array() * (controls.array() - tally.control[j]);
+    tally.first_moment[j] = by_family_.dot(controls);
+    tally.second_moment[j] = controls.squaredNorm();
+  }
+}
+
+// Hands the final weights back from each copy to its parent, a leg at a time.
+void Island::tally_paths(Tally& tally) {
+  const int n = course_->layout.states, m = course_->layout.noises;
+  const int legs = static_cast<int>(course_->legs.size());
+  tally.means.resize(legs, n + m);
+  tally.covariances.resize(legs, n * n);
+  auto weights = log_weights_.head(samples_), weighted = outlook_.head(samples_);
+  weights = Eigen::Map<Eigen::VectorXf>(weights_.data(), samples_).cast<double>();
+  weights /= weights.sum();
+  std::size_t copies = lineage_.size();
+  for (int i = legs - 1; i >= 0; --i) {
+    if (i % 16 == 0) checkpoint();
+    Records record = records(i + 1);
+    for (int k = 0; k < n + m; ++k) tally.means(i, k) = weights.dot(record.col(k));
+    for (int k = 0; k < n; ++k) {
+      record.col(k).array() -= tally.means(i, k);
+      weighted = weights.cwiseProduct(record.col(k));
+      for (int l = 0; l <= k; ++l) {
+        tally.covariances(i, k * n + l) = tally.covariances(i, l * n + k) =
+            weighted.dot(record.col(l));
+      }
+    }
+    while (copies > copies_before_[i]) {
+      const Copy& pair = lineage_[--copies];
+      weights[pair.parent] += std::exchange(weights[pair.child], 0);
+    }
+  }
+}
+
+}  // namespace pathep::sampling

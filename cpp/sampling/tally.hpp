@@ -1,0 +1,40 @@
+// What an island reports, and the estimate that all islands give together.
+//
+// A family is the descendants of one first sample. Errors come from how the final weight is shared
+// between families, which allows for shared ancestors (Chan and Lai, 2013; Lee and Whiteley, 2018).
+#pragma once
+
+#include <vector>
+
+#include "math/status.hpp"
+#include "math/types.hpp"
+
+namespace pathep::sampling {
+
+// W is a family's share of the final weight, and u its first control less the neutral one.
+struct Tally {
+  double log_evidence = -kInfinity;
+  double concentration = 0;  // Σ W²
+  double baseline = 0;       // what Σ W² would be from the number of samples and from copying alone
+  Vector control;            // Σ W u
+  Vector first_moment, second_moment;  // Σ W² (u − control), and the same of its square
+  RowMatrix means, covariances;        // if asked for: a row per leg, of (x, w) and of x
+  Diagnosis extinction;                // where the last sample died, if none is left
+
+  bool survived() const { return log_evidence > -kInfinity; }
+};
+
+struct Estimate {
+  double log_evidence = -kInfinity, log_evidence_error = kInfinity, effective_samples = 0;
+  Vector control, control_error;
+  RowMatrix means, covariances;
+  Diagnosis extinction;
+
+  bool survived() const { return log_evidence > -kInfinity; }
+};
+
+// The evidences are summed. `control_variance` is that of one sample's first control.
+Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples,
+              const VectorView& control_variance);
+
+}  // namespace pathep::sampling

@@ -1,0 +1,50 @@
+// The limits that paths must keep, with margins applied, for the solvers that integrate over paths.
+#pragma once
+
+#include <vector>
+
+#include "control/formulation.hpp"
+#include "control/window.hpp"
+
+namespace pathep {
+
+class Walls {
+ public:
+  // Whether the margins depend on a plan, which read_margins_from() must then be given.
+  static bool need_plan(const Formulation& formulation);
+
+  // The formulation must outlive this object and its copies.
+  explicit Walls(const Formulation& formulation);
+
+  // `share` of each margin is applied.
+  void look_from(const Situation& situation, double share);
+  void read_margins_from(Window* planned) {
+    planned_ = need_plan(*formulation_) ? planned : nullptr;
+  }
+  // The linear rows at a lookahead, each with its bounds in `limit`; valid until the next call.
+  const std::vector<LimitRow>& rows(int lookahead);
+  // The bounds of each row of the model's other constraints, in order.
+  std::vector<Interval> constraint_bounds(int lookahead) const;
+  // Whether the linear limits exclude each other at the last lookahead given to rows().
+  bool contradictory() const;
+  // The control that the first rate is measured from.
+  const Vector& previous() const { return previous_; }
+
+ private:
+  Interval tightened(Interval limit, const Margin& margin, int lookahead) const;
+
+  const Formulation* formulation_;
+  LinearLimits limits_;
+  Margins margins_;
+  std::vector<LimitRow> rows_;
+  Window* planned_ = nullptr;
+  Step front_ = 0;
+  Vector previous_;
+  bool has_previous_ = false;
+  double share_ = 1;
+};
+
+// Margins give way in these stages when no path keeps them.
+inline constexpr double kMarginShares[] = {1, 0.5, 0};
+
+}  // namespace pathep

@@ -1,0 +1,100 @@
+"""Run every controller that applies to a task on the same noise, and print one table."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pathep import tasks
+from pathep.commands._shared import add_task_options, seconds_per_step
+from pathep.controller import Controller
+from pathep.ep import EP
+from pathep.episodes import Episodes
+from pathep.fixed_walls import FixedWalls
+from pathep.monte_carlo import MonteCarlo
+from pathep.problem import Problem
+from pathep.simulation import simulate
+
+_COLUMNS = "{:<28}{:>9}{:>18}{:>12}{:>14}{:>14}"
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one controller did."""
+
+    name: str
+    episodes: Episodes
+    seconds_per_step: float
+
+    def __str__(self) -> str:
+        episodes = self.episodes
+        low, high = episodes.risk_interval
+        return _COLUMNS.format(
+            self.name,
+            f"{1 - episodes.risk:.1%}",
+            f"{1 - high:.1%} to {1 - low:.1%}",
+            "" if episodes.mean_cost is None else f"{episodes.mean_cost:.4g}",
+            f"{self.seconds_per_step * 1e6:,.1f} µs",
+            f"{episodes.unsolved_steps.sum():,}",
+        )
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_task_options(parser, episodes=200)
+    parser.add_argument("--margin", type=float, default=3.0, help="default: %(default)s")
+    parser.add_argument(
+        "--samples", type=int, default=5000, help="of the plain sampler; default: %(default)s"
+    )
+    parser.add_argument("--guided-samples", type=int, default=500, help="default: %(default)s")
+
+
+def controllers(
+    problem: Problem, options: argparse.Namespace
+) -> tuple[dict[str, Controller], dict[str, str]]:
+    """The controllers that take the problem, and why the others do not, by name."""
+
+    def sampler(samples: int, guided: bool) -> MonteCarlo:
+        return MonteCarlo(
+            problem,
+            samples=samples,
+            guided=guided,
+            margin=options.margin,
+            seed=options.seed,
+            threads=options.threads,
+        )
+
+    taking: dict[str, Controller] = {
+        "EP": EP(problem, margin=options.margin),
+        f"MonteCarlo, {options.samples:,}": sampler(options.samples, False),
+        f"MonteCarlo, guided, {options.guided_samples:,}": sampler(options.guided_samples, True),
+    }
+    choosy: dict[str, Callable[[], Controller]] = {
+        "FixedWalls": lambda: FixedWalls(problem),
+    }
+    refusing = {}
+    for name, build in choosy.items():
+        try:
+            taking[name] = build()
+        except ValueError as error:
+            refusing[name] = str(error)
+    return taking, refusing
+
+
+def run(options: argparse.Namespace) -> int:
+    task = tasks.get(options.task)
+    taking, refusing = controllers(task.problem, options)
+    print(f"{options.task}, margin {options.margin:g}, {options.episodes:,} episodes")
+    headings = "controller", "success", "95% interval", "mean cost", "time a step", "steps not OK"
+    print(_COLUMNS.format(*headings))
+    for name, controller in taking.items():
+        episodes = simulate(
+            controller,
+            task.x0,
+            episodes=options.episodes,
+            seed=options.seed,
+            threads=options.threads,
+        )
+        seconds = seconds_per_step(controller, task.x0, options.seed, episodes=2)
+        print(Score(name, episodes, seconds), flush=True)
+    for name, reason in refusing.items():
+        print(f"{name} does not apply: {reason}")
+    return 0
