@@ -38,6 +38,20 @@ void run_episodes(ControllerHandle& handle, const Model& plant, const Array& sta
   simulate(*controller, plant, campaign, records, finished);
 }
 
+// One per row. A function is called once for them all.
+Array final_costs(const Model& model, const Array& states) {
+  const Matrix points = as_matrix(states);
+  Vector costs(points.rows());
+  if (model.end_function) {
+    const Matrix named = points(Eigen::all, model.end_states);
+    model.end_function->evaluate({}, named, named.leftCols(0), costs);
+  } else {
+    for (Eigen::Index i = 0; i < costs.size(); ++i)
+      costs[i] = model.final_cost(points.row(i).transpose());
+  }
+  return to_array(costs);
+}
+
 // Someone else's controller. Its owner keeps the two functions alive, and runs it on one thread.
 class ForeignController final : public Controller {
  public:
@@ -67,6 +81,7 @@ class ForeignController final : public Controller {
 
 const Section kSection(Section::kRest, [](py::module_& module) {
   module.def("simulate", &run_episodes);
+  module.def("final_costs", &final_costs);
   module.def(
       "foreign_controller",
       [](std::shared_ptr<Model> model, const py::function& control, const py::function& reset) {

@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 import warnings
+from pathlib import Path
 
 from pathep import tasks
 from pathep._checks import Array
@@ -17,6 +18,11 @@ def add_task_options(parser: argparse.ArgumentParser, episodes: int) -> None:
     parser.add_argument("--episodes", type=int, default=episodes, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
     parser.add_argument("--threads", type=int, help="default: all cores")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the episodes to this file")
+    parser.add_argument("--json", action="store_true", help="print one JSON object and no text")
 
 
 def seconds_per_step(controller: Controller, x0: Array, seed: int, episodes: int = 10) -> float:

@@ -4,5 +4,7 @@ Matplotlib is the extra `plot`, and is imported only when something is drawn.
 """
 
 from pathep.plot._over_time import episodes, plan
+from pathep.plot._plane import end_states, paths
+from pathep.plot._risk import risk_curve
 
-__all__ = ["episodes", "plan"]
+__all__ = ["end_states", "episodes", "paths", "plan", "risk_curve"]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pathep import _checks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PATH = "#1f6fb2"
 PLAN = "#111111"
@@ -14,15 +18,20 @@ WALL = "#c9ccd1"
 WALL_EDGE = "#6b7078"
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def _matplotlib(module: str) -> Any:
     try:
-        from matplotlib.axes import Axes
+        return importlib.import_module(f"matplotlib.{module}")
     except ImportError as error:
         raise ImportError("plots need Matplotlib: pip install 'pathep[plot]'") from error
-    if ax is None:
-        from matplotlib import pyplot
 
-        return pyplot.subplots(layout="constrained")[1]
-    if not isinstance(ax, Axes):
-        raise TypeError(f"ax must be a Matplotlib Axes, got {type(ax).__name__}")
-    return ax
+
+def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
+    """A figure to be saved, which needs no display."""
+    figure: Figure = _matplotlib("figure").Figure((width, height), layout="constrained")
+    return figure
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    axes: Axes = _matplotlib("pyplot").subplots(layout="constrained")[1] if ax is None else ax
+    _checks.instance("ax", axes, _matplotlib("axes").Axes)
+    return axes

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathep import _checks
-from pathep._checks import Array
-from pathep.constraints import Bounds
 from pathep.episodes import Episodes
 from pathep.plot import _axes
 from pathep.plot._recorded import draw_paths, recorded_states
+from pathep.plot._walls import walls_of
 from pathep.problem import Problem
 from pathep.results import Plan
 
@@ -97,35 +96,12 @@ def plan(
     return ax
 
 
-def _walls(problem: Problem, state: int, steps: NDArray[np.int_]) -> tuple[Array, Array]:
-    """The tightest limits on x[step][state] that involve nothing else."""
-    lower, upper = np.full(len(steps), -np.inf), np.full(len(steps), np.inf)
-    for limit in problem.constraints:
-        if not isinstance(limit, Bounds) or limit.matrix is None:
-            continue
-        rows = steps - 1 - limit._start
-        matrix = _held(limit.matrix, 2, rows)
-        factor = matrix[:, :, state]
-        alone = (factor != 0) & (np.count_nonzero(matrix, axis=2) == 1)
-        if limit.control_matrix is not None:
-            alone &= ~_held(limit.control_matrix, 2, rows).any(axis=2)
-        sides = [_held(side, 1, rows) for side in (limit.lower, limit.upper)]
-        low, high = np.sort(sides / np.where(alone, factor, 1), axis=0)
-        lower = np.maximum(lower, np.where(alone, low, -np.inf).max(axis=1))
-        upper = np.minimum(upper, np.where(alone, high, np.inf).min(axis=1))
-    return lower, upper
-
-
-def _held(array: Array, dimensions: int, rows: NDArray[np.int_]) -> Array:
-    return (array if array.ndim > dimensions else array[None]).take(rows, axis=0, mode="clip")
-
-
 def _draw_walls(ax: Axes, problem: Problem, state: int, steps: NDArray[np.int_]) -> None:
     times = steps * (problem.dt or 1)
     ax.set_xlabel("step" if problem.dt is None else "time")
     ax.set_ylabel("x" if problem.states == 1 else f"x[{state}]")
     ax.set_xlim(times[0], times[-1])
-    walls = [np.where(np.isinf(wall), np.nan, wall) for wall in _walls(problem, state, steps)]
+    walls = [np.where(np.isinf(wall), np.nan, wall) for wall in walls_of(problem, state, steps)]
     for wall in walls:
         ax.plot(times, wall, color=_axes.WALL_EDGE, lw=1, zorder=1)
     ax.autoscale_view(scalex=False)

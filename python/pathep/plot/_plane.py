@@ -1,0 +1,126 @@
+"""Two states against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pathep import _checks
+from pathep._checks import Array
+from pathep._native import core
+from pathep.corridor import Corridor
+from pathep.episodes import Episodes
+from pathep.obstacles import Disc, Polygon
+from pathep.plot import _axes
+from pathep.plot._recorded import draw_paths, recorded_states
+from pathep.plot._regions import draw_region
+from pathep.plot._walls import walls_of
+from pathep.problem import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRID = 400
+_SHADES = "pathep end cost"  # marks the image, so that several runs can share one
+
+
+def paths(
+    episodes: Episodes,
+    problem: Problem,
+    *,
+    states: Sequence[int] = (0, 1),
+    most: int = 100,
+    color: str = _axes.PATH,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Simulated paths in a plane, among its obstacles and tracks, with a cross at each failure.
+
+    An obstacle that moves is drawn at six times, the last darkest. `states` names the two that
+    span the plane; the other arguments are those of `episodes`.
+    """
+    recorded = recorded_states(episodes, problem)
+    pair = _pair(states, problem)
+    points = recorded[: _checks.integer("most", most, 1, 10**6)][:, :, pair]
+    ax = _axes.axes_or_new(ax)
+    draw_paths(ax, points, episodes, color, label)
+    for limit in problem.constraints:
+        if isinstance(limit, Disc | Polygon | Corridor) and set(limit.axes) == set(pair):
+            draw_region(ax, limit, swapped=list(limit.axes) != pair)
+            ax.set_aspect("equal")
+    ax.autoscale_view()
+    ax.set(xlabel=f"x[{pair[0]}]", ylabel=f"x[{pair[1]}]")
+    return ax
+
+
+def end_states(
+    episodes: Episodes,
+    problem: Problem,
+    *,
+    states: Sequence[int] = (0, 1),
+    color: str = _axes.PATH,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Where episodes ended, over the end cost: darker is cheaper, and white is infinite.
+
+    The picture spans the last step's walls, or else the end states. States other than the two in
+    `states` are held at their median. An episode that failed at its last step is a cross; those
+    that failed earlier have no end state. A second call on the same axes adds only its points.
+    """
+    recorded = recorded_states(episodes, problem)
+    pair = _pair(states, problem)
+    if problem.end_cost is None:
+        raise ValueError("problem must have an end_cost, got None")
+    ended = episodes.last_state == episodes.steps
+    ax = _axes.axes_or_new(ax)
+    if not any(image.get_gid() == _SHADES for image in ax.images):
+        _shade(ax, problem, pair, recorded[ended if ended.any() else ..., -1], episodes.steps)
+    x, y = recorded[episodes.success, -1][:, pair].T
+    ax.scatter(x, y, s=22, color=color, edgecolors="white", linewidths=0.4, label=label, zorder=3)
+    x, y = recorded[ended & ~episodes.success, -1][:, pair].T
+    ax.scatter(x, y, marker="x", s=28, color=_axes.FAILURE, zorder=4)
+    ax.set(xlabel=f"x[{pair[0]}] at the end", ylabel=f"x[{pair[1]}] at the end")
+    return ax
+
+
+def _pair(states: Sequence[int], problem: Problem) -> list[int]:
+    pair = _checks.indices("states", states, problem.states)
+    if len(pair) != 2:
+        raise ValueError(f"states must name two states, got {states!r}")
+    return list(pair)
+
+
+def _span(problem: Problem, state: int, values: Array, step: int) -> tuple[float, float]:
+    lower, upper = np.ravel(walls_of(problem, state, np.array([step])))
+    room = np.ptp(values) or abs(values[0]) or 1
+    if lower >= upper:
+        return lower - room, upper + room
+    return (
+        lower if np.isfinite(lower) else min(values.min(), upper) - room,
+        upper if np.isfinite(upper) else max(values.max(), lower) + room,
+    )
+
+
+def _shade(ax: Axes, problem: Problem, pair: list[int], ends: Array, step: int) -> None:
+    across, up = (_span(problem, state, ends[:, state], step) for state in pair)
+    centres = (np.arange(_GRID) + 0.5) / _GRID
+    grid = np.meshgrid(*(low + (high - low) * centres for low, high in (across, up)))
+    points = np.tile(np.median(ends, axis=0), (_GRID**2, 1))
+    points[:, pair] = np.reshape(grid, (2, -1)).T
+    costs = core.final_costs(problem._model, points)
+    # Shaded by rank, since an end cost may span any range.
+    finite = np.sort(costs[np.isfinite(costs)])
+    shades = np.ma.array(np.searchsorted(finite, costs) / max(len(finite), 1), mask=np.isinf(costs))
+    ax.imshow(
+        shades.reshape(_GRID, _GRID) ** 0.6,
+        extent=(*across, *up),
+        origin="lower",
+        aspect="auto",
+        cmap="gray",
+        vmin=-0.25,
+        vmax=1.08,
+        gid=_SHADES,
+    )
