@@ -19,6 +19,14 @@ class Status(enum.Enum):
     """No path meets the true limits; the control heads back with the least violation."""
     NO_SURVIVORS = 3
     """Every sample died, at the step that the diagnosis names; the control is EP's."""
+    OUT_OF_REACH = 4
+    """No pose within the arm's limits puts its tip on the target, even with no obstacles."""
+    START_IN_COLLISION = 5
+    """The arm touches an obstacle at the start."""
+    PATH_COLLIDES = 6
+    """The arm's path touches an obstacle, at a waypoint or between two."""
+    NOT_FOUND = 7
+    """No free path to the arm's target was found; there may be none."""
 
 
 class SolveWarning(RuntimeWarning):
