@@ -40,9 +40,9 @@ class Progress:
             bar = "#" * int(_WIDTH * done / self._total)
             left = f", {elapsed * (self._total - done) / done:.0f} s left" if done else ""
             text = f"[{bar:<{_WIDTH}}] {done / self._total:.0%} {self._label}{left}"
+        self._shown = True  # first, as Ctrl-C may come between any two lines
         sys.stderr.write(f"\r{text}\x1b[K")
         sys.stderr.flush()
-        self._shown = True
 
     @contextmanager
     def part(self, label: str, amount: float) -> Iterator[None]:
