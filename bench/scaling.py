@@ -1,0 +1,73 @@
+"""Time and memory against the number of steps. Each row is measured in a fresh process."""
+
+import multiprocessing
+import re
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import pathep as pe
+from bench._timing import duration, print_table, seconds_per_call, step_seconds
+from bench.peers.mpc import TightenedMPC
+from bench.problems import corridor
+
+TASKS = {
+    "corridor, 1 state": partial(corridor, 1),
+    "corridor, 6 states": partial(corridor, 6),
+    "slalom": partial(pe.tasks.get, "slalom"),  # still one second long, in ever finer steps
+}
+
+
+def resident_bytes() -> int:
+    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def measure(name: str, steps: int) -> list[object]:
+    task = TASKS[name](steps=steps)
+    x0, before = task.x0, resident_bytes()
+    controller = pe.EP(task.problem)
+    controller.control(x0, 0)
+    memory = (resident_bytes() - before) / steps if steps >= 10_000 else ""  # else under the grain
+    build = seconds_per_call(lambda: pe.EP(task.problem.replace()), 0.05)
+    plan = controller.plan(x0)
+    converge = seconds_per_call(partial(controller.plan, x0), 0.05)
+    path = pe.simulate(controller, x0, episodes=1, seed=0, steps=min(steps, 65), paths=True).states
+    times = np.median([step_seconds(controller, path[:, :-1]) for _ in range(3)], axis=0)
+    peer = TightenedMPC(task.problem, 0.1, 100)
+    peer_solve = seconds_per_call(partial(peer.control, x0, 0), 0.05) if steps <= 10_000 else None
+    figures = build, converge, times[0], times[1:].mean()
+    return [
+        name,
+        f"{steps:,}",
+        *(duration(seconds / steps) for seconds in figures),
+        "" if peer_solve is None else duration(peer_solve / steps),
+        memory,
+        plan.status.name,
+    ]
+
+
+def import_seconds(module: str) -> float:
+    times = []
+    for _ in range(5):
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def main() -> None:
+    cases = [(name, 10**power) for name in TASKS for power in range(1, 6)]
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        rows = pool.starmap(measure, cases, chunksize=1)
+    header = ["Problem", "Steps", "Build", "`plan`", "Cold `control`", "Warm `control`, mean"]
+    print_table("Per step of the horizon", [*header, "PIQP solve", "Bytes", "Status"], rows)
+    imports = [[name, duration(import_seconds(name))] for name in ("numpy", "pathep", "osqp")]
+    print_table("Starting Python and importing", ["Module", "Time"], imports)
+
+
+if __name__ == "__main__":
+    main()
