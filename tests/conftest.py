@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import pathep as pe
+
+
+@pytest.fixture
+def box():
+    """The particle between fixed walls at ±1."""
+    return pe.tasks.get("fixed").problem
+
+
+@pytest.fixture
+def python():
+    """Runs code in a new interpreter, with further environment variables; returns its output."""
+
+    def run(code, *, launcher=(), **environment):
+        result = subprocess.run(
+            [*launcher, sys.executable, "-c", textwrap.dedent(code)],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
