@@ -1,5 +1,6 @@
 #include "bindings/bindings.hpp"
 #include "exact/fixed_walls.hpp"
+#include "exact/grid.hpp"
 #include "sampling/monte_carlo.hpp"
 
 namespace pathep::bindings {
@@ -26,6 +27,9 @@ const Section kSection(Section::kRest, [](py::module_& module) {
   });
   module.def("count_islands", &sampling::count_islands);
   module.def("resample", &resample);
+  module.def("grid", [](std::shared_ptr<Model> model, double margin, int nodes) {
+    return make_controller<Grid>(model, margin, nodes);
+  });
   module.def("fixed_walls",
              [](std::shared_ptr<Model> model) { return make_controller<FixedWalls>(model); });
 });

@@ -44,8 +44,13 @@ std::pair<Step, Step> varying_steps(const Model& model) {
 
 }  // namespace
 
-Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step horizon)
-    : model_(std::move(model)), prior_(*model_), limits_(*model_), margin_(margin) {
+Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step horizon,
+                         double control_spread_share)
+    : model_(std::move(model)),
+      prior_(*model_),
+      limits_(*model_),
+      margin_(margin),
+      control_spread_share_(control_spread_share) {
   const int n = model_->states, m = model_->controls;
   shape_.states = n + (limits_.any_on_rate() ? 2 * m : model_->limits_controls() ? m : 0);
   shape_.coupled = limits_.any_on_rate() ? shape_.states : n;

@@ -13,10 +13,14 @@
 
 namespace pathep {
 
+// An actuator's limit binds the command and not the noise on top of it; see Site::spread_share.
+inline constexpr double kControlSpreadShare = 0.2;
+
 class Formulation {
  public:
   // A horizon of 0 plans to the end.
-  Formulation(std::shared_ptr<const Model> model, double margin, Step horizon);
+  Formulation(std::shared_ptr<const Model> model, double margin, Step horizon,
+              double control_spread_share = kControlSpreadShare);
   Formulation(const Formulation&) = delete;
   Formulation& operator=(const Formulation&) = delete;
 
@@ -25,6 +29,7 @@ class Formulation {
   const LinearLimits& limits() const { return limits_; }
   const ChainShape& shape() const { return shape_; }
   double margin() const { return margin_; }
+  double control_spread_share() const { return control_spread_share_; }
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 
@@ -43,7 +48,7 @@ class Formulation {
   Prior prior_;
   LinearLimits limits_;
   ChainShape shape_;
-  double margin_;
+  double margin_, control_spread_share_;
   bool has_tail_;
   // Messages on x[step] for descending steps, each held down to the next: weight, then pull.
   std::vector<Step> tail_steps_;

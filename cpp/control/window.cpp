@@ -8,8 +8,6 @@
 namespace pathep {
 namespace {
 
-// An actuator's limit binds the command and not the noise on top of it.
-constexpr double kControlSpreadShare = 0.2;
 constexpr double kUnchanged = 1e-9;  // relative; about the error of a differenced slope
 // Each stage passes a place in the window that is a multiple of the period, and is refitted there.
 constexpr int kNearMargins = 4, kMarginPeriod = 8;
@@ -99,7 +97,7 @@ void Window::load(int i) {
     chain_.set_row(i, index, row.direction.head(shape.states));
     Site& site = chain_.site(i, index);
     site.firm = row.firm;
-    site.spread_share = row.on_control ? kControlSpreadShare : 1;
+    site.spread_share = row.on_control ? formulation_->control_spread_share() : 1;
     set_limit(i, index++, row.limit, row.margin);
     slot.contradictory |= row.contradictory;
   }
@@ -190,7 +188,7 @@ bool Window::write_row(int i, int row, const Path& nominal, double value, const 
   Site& site = chain_.site(i, row);
   site.shift -= site.precision * moved;
   site.trusted = {site.trusted.lower - moved, site.trusted.upper - moved};
-  site.spread_share = on_control.isZero(0) ? 1 : kControlSpreadShare;
+  site.spread_share = on_control.isZero(0) ? 1 : formulation_->control_spread_share();
   Margin own = margin(i, row);
   if (margin_is_due(i, row)) {
     own = margins_.of(plant(), front_ + i, formulation_->model().nonlinear ? front_ : 0, on_state,

@@ -19,8 +19,8 @@ struct Check {
   Interval bounds;
 };
 
-// How one noise is drawn: from N(mean, deviation²), truncated so that for each cut the noise plus
-// the cut's value is within its bounds.
+// How one noise is drawn: mean + deviation ε. The standard normal ε is truncated so that, for each
+// cut, ε plus the cut's value is within its bounds.
 struct Draw {
   bool from_prior = true;
   LinearForm mean;
@@ -47,6 +47,7 @@ struct Course {
   Step front;
   Vector start;
   std::vector<Leg> legs;
+  double log_constant = 0;           // the part of the log weights that all paths share
   bool weighted_on_the_way = false;  // so that resampling by weight can help
 };
 

@@ -18,6 +18,8 @@ struct Row {
   double precision = 0, shift = 0;  // of the guide's site
   int leg = 0, reach = 0;
   Coefficients at_own_leg;
+  int noise = -1;    // the last that moves it
+  double slope = 0;  // in that noise
 };
 
 class Writer {
@@ -160,12 +162,12 @@ void Writer::write_plant() {
 // Costs on angles are left to the model. The control's cost is the prior, but for its least value.
 void Writer::write_costs() {
   const double scale = 1 / prior_.temperature();
-  leg().log_factor.add_constant(-scale * model_.control_cost(step_, neutral_));
+  course_.log_constant -= scale * model_.control_cost(step_, neutral_);
   const auto add = [&](const Quadratic& cost, Step step) {
     if (cost.empty() || !model_.angles.empty()) return;
     const auto target = cost.target.vector(step), linear = cost.linear.vector(step);
     leg().log_factor.add(layout_, scale * cost.weight.matrix(step), -scale * linear, target);
-    leg().log_factor.add_constant(-scale * linear.dot(target));
+    course_.log_constant -= scale * linear.dot(target);
   };
   add(model_.state_cost, step_);
   if (is_last()) add(model_.end_cost, 0);
@@ -215,14 +217,15 @@ void Writer::write_limits() {
       leg().checks.push_back({LinearForm(form_), row.limit});
     }
   }
-  if (walls_.contradictory()) leg().checks.push_back({{}, {kInfinity, -kInfinity}});
+  if (walls_.contradictory()) leg().checks.push_back({LinearForm(), {kInfinity, -kInfinity}});
   leg().constraint_bounds = walls_.constraint_bounds(i_);
 }
 
 // A row is truncated by the noise that first reaches it, unless later noises move it a little too.
 void Writer::place(Row row) {
   substitute_plant(row.value);
-  const bool moved = last_noise(row.value) >= 0, reached = row.leg - i_ >= row.reach;
+  row.noise = last_noise(row.value);
+  const bool moved = row.noise >= 0, reached = row.leg - i_ >= row.reach;
   if (moved && reached) {
     decided_.push_back(std::move(row));
   } else if (moved || reached) {
@@ -255,15 +258,12 @@ void Writer::write_draw(int noise) {
     pull *= precision;
     draw.from_prior = false;
   }
-  for (const Row& row : decided_) {
-    if (last_noise(row.value) != noise) continue;
-    Coefficients rest = row.value;
-    const double slope = std::exchange(rest[layout_.noise() + noise], 0);
-    precision -= row.precision * square(slope);
-    pull += row.precision * slope * rest;
-    pull[layout_.one()] -= row.shift * slope;
-    const auto [lower, upper] = std::minmax({row.bounds.lower / slope, row.bounds.upper / slope});
-    draw.cuts.push_back({LinearForm(rest / slope), {lower, upper}});
+  for (Row& row : decided_) {  // from here on, a row's value leaves out its last noise
+    if (row.noise != noise) continue;
+    row.slope = std::exchange(row.value[layout_.noise() + noise], 0);
+    precision -= row.precision * square(row.slope);
+    pull += row.precision * row.slope * row.value;
+    pull[layout_.one()] -= row.shift * row.slope;
     draw.from_prior = false;
   }
   if (draw.from_prior) return;
@@ -275,6 +275,14 @@ void Writer::write_draw(int noise) {
   }
   draw.mean = LinearForm(pull);
   draw.deviation = 1 / std::sqrt(precision);
+  course_.log_constant += std::log(draw.deviation);
+  for (Row& row : decided_) {
+    if (row.noise != noise) continue;
+    const double scale = 1 / (row.slope * draw.deviation);
+    const auto [lower, upper] = std::minmax({row.bounds.lower * scale, row.bounds.upper * scale});
+    row.value = scale * (row.value + row.slope * pull);
+    draw.cuts.push_back({LinearForm(row.value), {lower, upper}});
+  }
 }
 
 // A score sums (|w − own mean|² − |w − the rival's mean|²)/2.

@@ -8,18 +8,21 @@ namespace {
 
 constexpr int kCounters = kBlock / 4;  // word k of counter c belongs to sample k × kCounters + c
 // Single precision serves intervals that are wider than this, and that begin nearer than this.
-constexpr double kNarrow = 0.02, kFar = 5;
+constexpr float kNarrow = 0.02, kFar = 5;
 constexpr double kNarrowest = 1e-12;  // an equality counts as this wide, as it does in EP
 constexpr double kLogRootOfTwoPi = 0.9189385332046727;
 
-PATHEP_INLINE std::array<Bits, 4> words(const Source& source, int block, int first) {
-  Bits counter;
-  for (int lane = 0; lane < kFloatLanes; ++lane) counter[lane] = lane;
-  return threefry<Bits>(source.key,
-                        {counter + static_cast<std::uint32_t>(block * kCounters + first),
-                         Bits{} + (source.island << 16 | source.channel), Bits{} + source.lookahead,
-                         Bits{} + source.planned_at});
-}
+// Two vectors of words go through the generator side by side: one alone leaves the pipeline idle.
+struct Twin {
+  Bits a, b;
+
+  void operator+=(const Twin& other) { a += other.a, b += other.b; }
+  void operator+=(std::uint32_t word) { a += word, b += word; }
+  Twin operator<<(int bits) const { return {a << bits, b << bits}; }
+  Twin operator>>(int bits) const { return {a >> bits, b >> bits}; }
+  Twin operator|(const Twin& other) const { return {a | other.a, b | other.b}; }
+  Twin operator^(const Twin& other) const { return {a ^ other.a, b ^ other.b}; }
+};
 
 // In (0, 1], with all its digits near 0.
 PATHEP_INLINE Floats uniform(Bits bits) {
@@ -65,17 +68,28 @@ void invert(const std::uint32_t* bits, const float* lower, const float* upper, f
   for (int i = 0; i < kBlock; i += kFloatLanes) {
     const Floats left = load_floats(below + i), right = load_floats(above + i);
     const Floats size = lanes::upper_quantile(simd::min(left, right));
-    store_floats(values + i, left < right ? -size : size);
+    const Floats value = left < right ? -size : size;
+    store_floats(values + i,
+                 simd::min(simd::max(value, load_floats(lower + i)), load_floats(upper + i)));
   }
 }
 
 }  // namespace
 
 void draw_bits(const Source& source, int block, std::uint32_t* __restrict out) {
-#pragma GCC unroll 2
-  for (int first = 0; first < kCounters; first += kFloatLanes) {
-    const std::array<Bits, 4> bits = words(source, block, first);
-    for (int k = 0; k < 4; ++k) std::memcpy(out + k * kCounters + first, &bits[k], sizeof(Bits));
+  const auto same = [](std::uint32_t word) { return Twin{Bits{} + word, Bits{} + word}; };
+  Bits counter;
+  for (int lane = 0; lane < kFloatLanes; ++lane) counter[lane] = block * kCounters + lane;
+  for (int first = 0; first < kCounters; first += 2 * kFloatLanes, counter += 2 * kFloatLanes) {
+    const auto bits = threefry<Twin>(source.key, {Twin{counter, counter + kFloatLanes},
+                                                  same(source.island << 16 | source.channel),
+                                                  same(source.lookahead), same(source.planned_at)});
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) {
+      std::uint32_t* words = out + k * kCounters + first;
+      store_bits(words, bits[k].a);
+      if (kFloatLanes < kCounters) store_bits(words + kFloatLanes, bits[k].b);
+    }
   }
 }
 
@@ -104,51 +118,41 @@ BlockMask draw_truncated(const Source& source, int block, const double* __restri
                          const double* __restrict upper, double* __restrict out,
                          double* __restrict log_weights) {
   alignas(64) std::uint32_t bits[kBlock];
-  alignas(64) double from[kBlock], to[kBlock], standard[kBlock], gain[kBlock];
-  alignas(64) float a[kBlock], b[kBlock], values[kBlock], log_masses[kBlock];
+  alignas(64) float a[kBlock], b[kBlock], values[kBlock], log_ratios[kBlock];
   draw_bits(source, block, bits);
-  const double scale = 1 / deviation, log_deviation = std::log(deviation);
+  std::copy_n(lower, kBlock, a);
+  std::copy_n(upper, kBlock, b);
   BlockMask ordinary = 0, empty = 0;
-  for (int i = 0; i < kBlock; i += simd::kLanes) {
-    const auto centre = simd::load<Doubles>(mean + i);
-    const Doubles low = (simd::load<Doubles>(lower + i) - centre) * scale;
-    const Doubles high = (simd::load<Doubles>(upper + i) - centre) * scale;
-    simd::store(from + i, low);
-    simd::store(to + i, high);
-    ordinary |= lane_bits((high - low > kNarrow) & (low < kFar) & (high > -kFar)) << i;
+  for (int i = 0; i < kBlock; i += kFloatLanes) {
+    const Floats low = load_floats(a + i), high = load_floats(b + i);
+    ordinary |= float_lane_bits((high - low > kNarrow) & (low < kFar) & (high > -kFar)) << i;
   }
-  std::copy_n(from, kBlock, a);
-  std::copy_n(to, kBlock, b);
-  if (ordinary != 0) {
-    invert(bits, a, b, values, log_masses);
-    for (int i = 0; i < kBlock; ++i) {
-      standard[i] = values[i];
-      gain[i] = log_masses[i] + 0.5 * square(standard[i]);
-    }
+  invert(bits, a, b, values, log_ratios);
+  for (int i = 0; i < kBlock; ++i) {
+    out[i] = mean[i] + deviation * values[i];
+    log_ratios[i] += 0.5F * values[i] * values[i];
   }
   for (BlockMask rest = ~ordinary; rest != 0; rest &= rest - 1) {
     const int i = __builtin_ctzll(rest);
-    const bool holds_a_number = lower[i] <= upper[i] && from[i] < 1e150 && to[i] > -1e150;
-    const Drawn drawn = holds_a_number ? draw_exponential(from[i], to[i], bits[i]) : Drawn{0, 0};
-    standard[i] = drawn.value;
-    gain[i] = drawn.log_inverse_density;
+    const bool holds_a_number = lower[i] <= upper[i] && lower[i] < 1e150 && upper[i] > -1e150;
+    const Drawn drawn =
+        holds_a_number ? draw_exponential(lower[i], upper[i], bits[i]) : Drawn{0, 0};
+    out[i] = mean[i] + deviation * drawn.value;
+    log_ratios[i] = static_cast<float>(drawn.log_inverse_density);
     empty |= BlockMask{!holds_a_number} << i;
   }
-  for (int i = 0; i < kBlock; ++i) {
-    out[i] = simd::min(simd::max(mean[i] + deviation * standard[i], lower[i]), upper[i]);
-    log_weights[i] += gain[i] + log_deviation - 0.5 * square(out[i]);
-  }
+  for (int i = 0; i < kBlock; ++i) log_weights[i] += log_ratios[i] - 0.5 * square(out[i]);
   return empty;
 }
 
 void draw_shifted(const Source& source, int block, const double* __restrict mean, double deviation,
                   double* __restrict out, double* __restrict log_weights) {
   draw_normals(source, block, out);
-  const double log_deviation = std::log(deviation);
+
   for (int i = 0; i < kBlock; ++i) {
     const double standard = out[i];
     out[i] = mean[i] + deviation * standard;
-    log_weights[i] += log_deviation + 0.5 * (square(standard) - square(out[i]));
+    log_weights[i] += 0.5 * (square(standard) - square(out[i]));
   }
 }
 

@@ -22,8 +22,9 @@ void draw_bits(const Source& source, int block, std::uint32_t* out);
 // Standard normals by Box–Muller, out to 6.6 deviations.
 void draw_normals(const Source& source, int block, double* out);
 
-// Draws from N(mean, deviation²) within [lower, upper], and adds to each log weight the log of the
-// standard normal density over the density that was drawn from. Returns the empty intervals.
+// Draws mean + deviation ε, where ε is standard normal within [lower, upper]. Each log weight gains
+// the log of the standard normal density at the result, over the density of ε. Returns the samples
+// whose interval is empty.
 BlockMask draw_truncated(const Source& source, int block, const double* mean, double deviation,
                          const double* lower, const double* upper, double* out,
                          double* log_weights);

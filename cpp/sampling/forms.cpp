@@ -42,7 +42,6 @@ void QuadraticForm::add_to(Columns columns, int at, double* total) const {
                                  factor * (simd::load<Doubles>(column + i) - centre));
     });
   }
-  if (constant_ != 0) Eigen::Map<Eigen::Array<double, kBlock, 1>>{total} += constant_;
 }
 
 }  // namespace pathep::sampling

@@ -73,7 +73,6 @@ class QuadraticForm {
   // Adds pull·d − dᵀ weight d / 2, with d = x − centre. x may run on from the state into the noise.
   void add(const Layout& layout, const MatrixView& weight, const VectorView& pull,
            const VectorView& centre);
-  void add_constant(double value) { constant_ += value; }
 
   void add_to(Columns columns, int at, double* total) const;
 
@@ -85,7 +84,6 @@ class QuadraticForm {
   };
 
   std::vector<Product> products_;
-  double constant_ = 0;
 };
 
 }  // namespace pathep::sampling

@@ -9,6 +9,10 @@
 
 namespace pathep::sampling {
 
+// In the path integral a limit on the control binds each path's own, so its sites must as well.
+std::shared_ptr<const Formulation> formulate_paths(std::shared_ptr<const Model> model,
+                                                   double margin);
+
 class Guide {
  public:
   struct Mode {
@@ -22,7 +26,7 @@ class Guide {
   std::vector<Mode> solve(const Situation& situation, const Accuracy& accuracy);
   // Of the last solve.
   void first_control(Vector& out) { planner_.first_control(out); }
-  Plan plan() { return planner_.plan({}); }
+  Plan plan() { return planner_.plan(outcome_); }
 
   void forget() { planner_.forget(); }
   void inherit(Guide& other) { planner_.inherit(other.planner_); }
@@ -30,6 +34,7 @@ class Guide {
 
  private:
   Planner planner_;
+  Outcome outcome_;
 };
 
 }  // namespace pathep::sampling

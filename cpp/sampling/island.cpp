@@ -72,7 +72,7 @@ void Island::populate() {
   resampler_.resize(samples_);
   lineage_.clear();
   copies_before_.clear();
-  log_evidence_ = 0;
+  log_evidence_ = course_->log_constant;
   baseline_ = 1.0 / samples_;
   until_weighing_ = weighing_period_ = 1;
   evenness_ = 1;
@@ -110,10 +110,13 @@ BlockMask Island::draw(const Leg& leg, int at) {
       draw_shifted(source_.on(j), block, mean, draw.deviation, noise, &log_weights_[at]);
       continue;
     }
-    std::fill_n(lower, kBlock, -kInfinity);
-    std::fill_n(upper, kBlock, kInfinity);
-    for (const Check& cut : draw.cuts) {
-      cut.value.for_block(columns_.data(), at, [&, bounds = cut.bounds](int i, Doubles rest) {
+    const Check& first = draw.cuts[0];
+    first.value.for_block(columns_.data(), at, [&, bounds = first.bounds](int i, Doubles rest) {
+      simd::store(lower + i, bounds.lower - rest);
+      simd::store(upper + i, bounds.upper - rest);
+    });
+    for (auto cut = draw.cuts.begin() + 1; cut != draw.cuts.end(); ++cut) {
+      cut->value.for_block(columns_.data(), at, [&, bounds = cut->bounds](int i, Doubles rest) {
         simd::store(lower + i, simd::max(simd::load<Doubles>(lower + i), bounds.lower - rest));
         simd::store(upper + i, simd::min(simd::load<Doubles>(upper + i), bounds.upper - rest));
       });

@@ -47,6 +47,9 @@ PATHEP_INLINE Floats load_floats(const float* from) {
 }
 
 PATHEP_INLINE void store_floats(float* to, Floats value) { std::memcpy(to, &value, sizeof value); }
+PATHEP_INLINE void store_bits(std::uint32_t* to, Bits value) {
+  std::memcpy(to, &value, sizeof value);
+}
 PATHEP_INLINE Floats floats(float value) { return value - Floats{}; }
 PATHEP_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
 
@@ -62,6 +65,18 @@ PATHEP_INLINE BlockMask lane_bits(Comparison lanes) {
 #endif
 }
 
+PATHEP_INLINE BlockMask float_lane_bits(Ints lanes) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(reinterpret<__m512i>(lanes));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(reinterpret<__m256>(lanes));
+#elif defined(__SSE2__)
+  return _mm_movemask_ps(reinterpret<__m128>(lanes));
+#else
+  return (lanes[0] & 1) | (lanes[1] & 2) | (lanes[2] & 4) | (lanes[3] & 8);
+#endif
+}
+
 // NaN is within no interval.
 PATHEP_INLINE BlockMask lanes_within(Doubles values, Interval interval) {
   return lane_bits((values >= interval.lower) & (values <= interval.upper));
@@ -69,11 +84,17 @@ PATHEP_INLINE BlockMask lanes_within(Doubles values, Interval interval) {
 
 namespace lanes {
 
-template <class... Rest>
-PATHEP_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
-  Floats total = floats(highest);
-  ((total = total * x + rest), ...);
-  return total;
+// From the highest coefficient down, by Estrin's scheme: its chain of operations is the shortest.
+template <class... Coefficients>
+PATHEP_INLINE Floats polynomial(Floats x, Coefficients... coefficients) {
+  Floats terms[] = {floats(coefficients)...};
+  constexpr int kLast = sizeof...(coefficients) - 1;
+#pragma GCC unroll 4
+  for (int gap = 1; gap <= kLast; gap *= 2, x *= x) {
+#pragma GCC unroll 8
+    for (int i = kLast; i >= gap; i -= 2 * gap) terms[i] += terms[i - gap] * x;
+  }
+  return terms[kLast];
 }
 
 PATHEP_INLINE Floats abs(Floats x) {

@@ -2,6 +2,14 @@
 
 namespace pathep::sampling {
 
+void add_end_function(const Model& model, const MatrixView& states, Vector& costs) {
+  if (!model.end_function) return;
+  const Matrix named = states(Eigen::all, model.end_states);
+  Matrix values(costs.size(), 1);
+  model.end_function->evaluate({}, named, named.leftCols(0), values);
+  costs += values;
+}
+
 void ModelCalls::advance(const Model& model, Step step, const MatrixView& from,
                          const MatrixView& controls, Eigen::Ref<Matrix> to) {
   model.nonlinear->evaluate({step}, from, controls, to);
@@ -56,11 +64,7 @@ void ModelCalls::charge_end(const Course& course, const MatrixView& states,
                             Eigen::Ref<Vector> log_weights) {
   const Model& model = *course.model;
   costs_.setZero(log_weights.size());
-  if (model.end_function) {
-    const Matrix named = states(Eigen::all, model.end_states);
-    model.end_function->evaluate({}, named, named.leftCols(0),
-                                 Eigen::Map<Matrix>(costs_.data(), costs_.size(), 1));
-  }
+  add_end_function(model, states, costs_);
   add_cost_with_angles(model, model.end_cost, 0, states);
   log_weights -= costs_ * (1 / course.prior->temperature());
 }

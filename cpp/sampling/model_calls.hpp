@@ -5,6 +5,9 @@
 
 namespace pathep::sampling {
 
+// Adds the end cost of each row of `states`, if that cost is a function.
+void add_end_function(const Model& model, const MatrixView& states, Vector& costs);
+
 class ModelCalls {
  public:
   // Writes the next states of a nonlinear plant. Angles stay continuous, as they do in EP's chain.

@@ -23,7 +23,7 @@ MonteCarlo::MonteCarlo(std::shared_ptr<const Model> model, const MonteCarloOptio
     : Controller(model),
       options_(options),
       key_(Stream(options.seed, Purpose::kSampler).key()),
-      formulation_(std::make_shared<Formulation>(std::move(model), options.margin, 0)),
+      formulation_(sampling::formulate_paths(std::move(model), options.margin)),
       walls_(*formulation_),
       guide_(guide_if_needed(formulation_)),
       archipelago_(options.threads) {}
@@ -147,7 +147,7 @@ void MonteCarlo::forget() {
 }
 
 void MonteCarlo::adopt(const std::shared_ptr<const Model>& model) {
-  auto formulation = std::make_shared<const Formulation>(model, options_.margin, 0);
+  auto formulation = sampling::formulate_paths(model, options_.margin);
   Walls walls(*formulation);
   std::optional<Guide> guide = guide_if_needed(formulation);
   if (guide && guide_) guide->inherit(*guide_);

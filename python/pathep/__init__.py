@@ -14,6 +14,7 @@ from pathep.end_cost import EndCost
 from pathep.ep import EP
 from pathep.episodes import Episodes
 from pathep.fixed_walls import FixedWalls
+from pathep.grid import Grid
 from pathep.moments import truncated_moments
 from pathep.monte_carlo import MonteCarlo
 from pathep.nonlinear import Constraint, Nonlinear
@@ -39,6 +40,7 @@ __all__ = [
     "EndCost",
     "Episodes",
     "FixedWalls",
+    "Grid",
     "Linear",
     "MonteCarlo",
     "Nonlinear",

@@ -10,6 +10,7 @@ from pathep.controller import Controller
 from pathep.ep import EP
 from pathep.episodes import Episodes
 from pathep.fixed_walls import FixedWalls
+from pathep.grid import Grid
 from pathep.monte_carlo import MonteCarlo
 from pathep.problem import Problem
 from pathep.simulation import simulate
@@ -68,6 +69,7 @@ def controllers(
         f"MonteCarlo, guided, {options.guided_samples:,}": sampler(options.guided_samples, True),
     }
     choosy: dict[str, Callable[[], Controller]] = {
+        "Grid": lambda: Grid(problem, margin=options.margin),
         "FixedWalls": lambda: FixedWalls(problem),
     }
     refusing = {}

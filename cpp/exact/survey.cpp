@@ -1,0 +1,145 @@
+#include "exact/survey.hpp"
+
+#include <Eigen/LU>
+#include <algorithm>
+#include <cmath>
+
+#include "math/linear_algebra.hpp"
+
+namespace pathep::exact {
+namespace {
+
+// In deviations of the closed loop, which has both the planning noise and the plant's.
+constexpr double kReach = 7, kTrusted = 4;
+constexpr double kReachOfNoise = 20, kTrustedOfNoise = 4;  // in those of the uncontrolled plant
+constexpr double kSingular = 1e-10;  // of the determinant of a correlation matrix
+constexpr double kNoNoise = 1e-7;    // stands for the noise of a step that has none
+
+Square padded_or_zero(const Series& series, Step step) {
+  return series.empty() ? Square::Zero() : pad<Square>(series.matrix(step));
+}
+
+Square through_input(const Model& model, Step step, const MatrixView& covariance) {
+  const auto input = model.linear.input.matrix(step);
+  return pad<Square>(input.lazyProduct(covariance).eval().lazyProduct(input.transpose()));
+}
+
+Square planning_noise(const Model& model, const Prior& prior, Step step) {
+  const auto spread = prior.spread().matrix(step);
+  return through_input(model, step, spread.lazyProduct(spread.transpose()));
+}
+
+// Gives even a state that nothing moves some width.
+Square thickened(Square covariance, const Point& centre) {
+  covariance.diagonal() += 1e-6 * covariance.diagonal() + (1e-9 * centre).cwiseAbs2();
+  covariance.diagonal() = (covariance.diagonal().array() > 0).select(covariance.diagonal(), 1e-20);
+  return covariance;
+}
+
+}  // namespace
+
+Survey::Survey(const Model& model, const Prior& prior, Step front, const Plan& plan)
+    : front_(front) {
+  const auto start = pad<Point>(plan.mean.row(0).transpose());
+  if (plan.modes.empty()) tubes_.push_back(follow(model, prior, start, &plan));
+  for (const Plan& mode : plan.modes) tubes_.push_back(follow(model, prior, start, &mode));
+  if (model.end_function || model.state_function)
+    tubes_.push_back(follow(model, prior, start, nullptr));
+  for (Step step = front; step < model.steps; ++step)
+    frames_.push_back(make_frame(model, prior, step));
+}
+
+// With no plan, the tube of the uncontrolled plant.
+Survey::Tube Survey::follow(const Model& model, const Prior& prior, const Point& start,
+                            const Plan* plan) const {
+  const int n = model.states, m = model.controls;
+  Tube tube{{start}, {}, plan ? kReach : kReachOfNoise, plan ? kTrusted : kTrustedOfNoise};
+  const auto first = pad<Square>(model.linear.transition.matrix(front_));
+  const Square noise = planning_noise(model, prior, front_);
+  Square covariance =
+      noise + first * noise * first.transpose() + padded_or_zero(model.estimate_cov, front_);
+  tube.covariances.push_back(thickened(covariance, start));
+  Vector neutral(m), next(n);
+  for (Step step = front_; step < model.steps; ++step) {
+    auto transition = pad<Square>(model.linear.transition.matrix(step));
+    Square added = planning_noise(model, prior, step), seen = Square::Zero();
+    if (plan != nullptr) {
+      const Eigen::Map<const RowMatrix> gain(plan->gains.row(step - front_).data(), m, n);
+      const auto feedback = pad<Square>(model.linear.input.matrix(step).lazyProduct(gain));
+      seen = padded_or_zero(model.estimate_cov, step);
+      transition += feedback;
+      added += (1 + model.delay) * (through_input(model, step, model.noise_cov.matrix(step)) +
+                                    padded_or_zero(model.disturbance_cov, step)) +
+               feedback * seen * feedback.transpose();
+      next = plan->mean.row(step - front_ + 1);
+    } else {
+      prior.neutral(model, step, neutral);
+      model.advance(step, tube.centres.back().head(n), neutral, next);
+    }
+    covariance = transition * covariance * transition.transpose() + added;
+    tube.centres.push_back(pad<Point>(next));
+    tube.covariances.push_back(thickened(covariance + seen, tube.centres.back()));
+  }
+  return tube;
+}
+
+Frame Survey::make_frame(const Model& model, const Prior& prior, Step step) const {
+  const int n = model.states, m = model.controls;
+  const std::size_t after = step - front_ + 1;
+  const auto input = model.linear.input.matrix(step);
+  const auto spread = prior.spread().matrix(step);
+  Matrix response = Matrix::Zero(2, m);
+  response.topRows(n) = input.lazyProduct(spread);
+  const Square noise = planning_noise(model, prior, step);
+  const Point scale = tubes_[0].covariances[after].diagonal().cwiseSqrt();
+
+  Frame frame;
+  frame.rank = noise.determinant() > kSingular * noise(0, 0) * noise(1, 1) ? 2 : 1;
+  if (frame.rank == 2) {
+    frame.basis = m == 2 ? response : square_root(noise);
+  } else {  // the second axis is the state that the noise moves least
+    const int most = noise(1, 1) / square(scale[1]) > noise(0, 0) / square(scale[0]) ? 1 : 0;
+    frame.basis.col(0) = noise(most, most) > 0
+                             ? Point(noise.col(most) / std::sqrt(noise(most, most)))
+                             : kNoNoise * scale[most] * Point::Unit(most);
+    frame.basis.col(1) = scale[1 - most] * Point::Unit(1 - most);
+    if (tubes_.size() ==
+        1) {  // or the tube's long way, to which the edges of ψ's support are parallel
+      const Point normal(-frame.basis(1, 0), frame.basis(0, 0));
+      const Point along = tubes_[0].covariances[after] * normal;
+      frame.basis.col(1) = along / std::sqrt(normal.dot(along));
+    }
+  }
+  frame.inverse = frame.basis.inverse();
+  frame.to_control = spread.lazyProduct(frame.inverse.lazyProduct(response).eval().transpose());
+  if (frame.rank == 1) frame.to_control.col(1).setZero();
+  if (frame.rank == 2 && m == 2) frame.to_control = spread;  // without rounding
+  frame.neutral.resize(m);
+  prior.neutral(model, step, frame.neutral);
+  frame.to_eta = frame.inverse * pad<Square>(model.linear.transition.matrix(step));
+  frame.eta_offset = frame.inverse * pad<Point>(model.linear.offset.vector(step) +
+                                                input.lazyProduct(frame.neutral));
+
+  frame.region.fill({kInfinity, -kInfinity});
+  for (const Tube& tube : tubes_) {
+    const Point centre = frame.inverse * tube.centres[after];
+    const Square covariance = frame.inverse * tube.covariances[after] * frame.inverse.transpose();
+    for (int axis = 0; axis < 2; ++axis) {
+      const double reach = tube.reach * std::sqrt(covariance(axis, axis));
+      Interval& region = frame.region[axis];
+      region = {std::min(region.lower, centre[axis] - reach),
+                std::max(region.upper, centre[axis] + reach)};
+    }
+  }
+  return frame;
+}
+
+bool Survey::serves(Step step, const Point& state) const {
+  return step >= front_ && std::any_of(tubes_.begin(), tubes_.end(), [&](const Tube& tube) {
+           const Point offset = state - tube.centres[step - front_];
+           return offset.dot(tube.covariances[step - front_].inverse() * offset) <=
+                  square(tube.trusted);
+         });
+}
+
+}  // namespace pathep::exact
