@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "control/controller.hpp"
-#include "control/planner.hpp"
+#include "control/modes.hpp"
 
 namespace pathep {
 
@@ -24,13 +24,13 @@ class EpController final : public Controller {
  private:
   Outcome decide(const Situation& situation, Vector& control) override;
   Plan make_plan(const Situation& situation) override;
-  void forget() override { planner_.forget(); }
+  void forget() override { modes_.forget(); }
   void adopt(const std::shared_ptr<const Model>& model) override;
-  void archive_solver(Archive& archive) override { planner_.archive(archive); }
+  void archive_solver(Archive& archive) override { modes_.archive(archive); }
 
   EpOptions options_;
   std::shared_ptr<const Formulation> formulation_;
-  Planner planner_;
+  Modes modes_;
 };
 
 }  // namespace pathep

@@ -1,5 +1,6 @@
 #include "control/factor.hpp"
 
+#include "control/end_cost_factor.hpp"
 #include "control/plant_factor.hpp"
 #include "control/state_cost_factor.hpp"
 
@@ -12,8 +13,10 @@ Factors::Factors(const Formulation& formulation) {
   int row = formulation.limits().size();
   for (const auto& constraint : model.constraints) {
     all_.push_back(constraint->make_factor(row));
-    row += constraint->rows();
+    row += constraint->chain_rows();
   }
+  // It is fitted against all the rest, so it comes last.
+  if (model.end_function) all_.push_back(std::make_unique<EndCostFactor>());
 }
 
 Factors::Factors(const Factors& other) {

@@ -39,8 +39,8 @@ class Factor {
 };
 
 // Gives a kind of factor its clone().
-template <class Kind>
-class CopyableFactor : public Factor {
+template <class Kind, class Base = Factor>
+class CopyableFactor : public Base {
  public:
   std::unique_ptr<Factor> clone() const final {
     return std::make_unique<Kind>(static_cast<const Kind&>(*this));

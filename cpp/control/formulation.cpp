@@ -56,7 +56,7 @@ Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step
   shape_.coupled = limits_.any_on_rate() ? shape_.states : n;
   shape_.noises = m;
   shape_.rows = limits_.size();
-  for (const auto& constraint : model_->constraints) shape_.rows += constraint->rows();
+  for (const auto& constraint : model_->constraints) shape_.rows += constraint->chain_rows();
   shape_.capacity =
       static_cast<int>(horizon > 0 ? std::min(horizon, model_->steps) : model_->steps);
   shape_.shared_dynamics = model_->is_time_invariant() && !prior_.spread().varies();
@@ -72,17 +72,32 @@ int Formulation::window(Step step) const {
   return static_cast<int>(std::min<Step>(shape_.capacity, model_->steps - step));
 }
 
+// The message on x[step] from the steps still to come, or null if the end cost applies.
+const double* Formulation::tail_message(Step step) const {
+  if (has_end_cost(step) || tail_steps_.empty()) return nullptr;
+  const auto later =
+      std::upper_bound(tail_steps_.begin(), tail_steps_.end(), step, std::greater<>());
+  const int n = model_->states;
+  return tail_.data() + std::max<std::ptrdiff_t>(later - tail_steps_.begin() - 1, 0) * n * (n + 1);
+}
+
+double Formulation::tail_cost(Step step, const VectorView& state) const {
+  const double* message = tail_message(step);
+  if (message == nullptr) return 0;
+  const int n = model_->states;
+  return state.head(n).dot(0.5 *
+                               Eigen::Map<const Matrix>(message, n, n).lazyProduct(state.head(n)) -
+                           Eigen::Map<const Vector>(message + n * n, n));
+}
+
 void Formulation::write_end(Chain& chain, Step step) const {
-  if (has_end_cost(step) || tail_steps_.empty()) {
+  const double* message = tail_message(step);
+  if (message == nullptr) {
     write_quadratic(model_->end_cost, 0, prior_.temperature(), chain.end_weight(),
                     chain.end_pull());
     return;
   }
-  const auto later =
-      std::upper_bound(tail_steps_.begin(), tail_steps_.end(), step, std::greater<>());
   const int n = model_->states;
-  const double* message =
-      tail_.data() + std::max<std::ptrdiff_t>(later - tail_steps_.begin() - 1, 0) * n * (n + 1);
   chain.end_weight().setZero();
   chain.end_pull().setZero();
   chain.end_weight().topLeftCorner(n, n) = Eigen::Map<const Matrix>(message, n, n);

@@ -40,9 +40,12 @@ class Formulation {
 
   // Puts on the chain's last state, x[step], the end cost or the cost of the steps still to come.
   void write_end(Chain& chain, Step step) const;
+  // That cost of the steps to come, over λ and up to a constant; 0 if the end cost applies.
+  double tail_cost(Step step, const VectorView& state) const;
 
  private:
   void tabulate_tail();
+  const double* tail_message(Step step) const;
 
   std::shared_ptr<const Model> model_;
   Prior prior_;

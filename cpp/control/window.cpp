@@ -202,6 +202,18 @@ bool Window::write_row(int i, int row, const Path& nominal, double value, const 
   return changed;
 }
 
+void Window::clear_row(int i, int row) {
+  chain_.site(i, row) = {};
+  chain_.touch(i);
+  state_of(i, row) = {};
+}
+
+Margin Window::margin_of(int i, const VectorView& on_state) {
+  const Model& model = formulation_->model();
+  const Vector none = Vector::Zero(model.controls);
+  return margins_.of(plant(), front_ + i, model.nonlinear ? front_ : 0, on_state, none, none);
+}
+
 void Window::write_bounds(int count) {
   for (int i = 0; i < count; ++i) {
     for (int row = 0; row < chain_.row_count(i); ++row) {

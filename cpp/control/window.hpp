@@ -45,6 +45,10 @@ class Window {
   // with the bound when the row turns. Returns whether the row changed.
   bool write_row(int i, int row, const Path& nominal, double value, const VectorView& slopes,
                  Interval limit);
+  // Leaves a row open, with no site and no margin, until it is written again.
+  void clear_row(int i, int row);
+  // The margin that a limit on on_state·x[i+1] would have.
+  Margin margin_of(int i, const VectorView& on_state);
 
   const Formulation& formulation() const { return *formulation_; }
   Chain& chain() { return chain_; }

@@ -22,8 +22,16 @@ class Constraint {
   Constraint(int index, int rows) : index_(index), rows_(rows) {}
   virtual ~Constraint() = default;
 
-  int index() const { return index_; }
+  // A row as the user knows it.
+  struct Source {
+    int index, row;
+  };
+  virtual Source source(int row) const { return {index_, row}; }
   int rows() const { return rows_; }
+  // Its factor writes its rows into a chain in order, unless they take turns in a pool of this
+  // size.
+  virtual int pool_size() const { return 0; }
+  int chain_rows() const { return pool_size() > 0 ? pool_size() : rows_; }
   virtual bool calls_interpreter() const { return false; }
   virtual bool involves_control() const { return false; }
 

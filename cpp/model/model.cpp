@@ -116,7 +116,9 @@ Diagnosis Model::violation(Step step, const VectorView& state, const VectorView&
     constraint->values({{step}, as_point(state), as_point(control), as_point(next)}, values);
     for (int row = 0; row < constraint->rows(); ++row) {
       const double excess = constraint->limit(step, row).excess(values(0, row));
-      if (excess > worst.violation) worst = {step, constraint->index(), row, excess};
+      if (!(excess > worst.violation)) continue;
+      const Constraint::Source source = constraint->source(row);
+      worst = {step, source.index, source.row, excess};
     }
   }
   return worst;

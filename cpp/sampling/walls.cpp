@@ -56,11 +56,13 @@ bool Walls::contradictory() const {
 
 std::vector<Interval> Walls::constraint_bounds(int lookahead) const {
   std::vector<Interval> all;
+  int first_row = limits_.size();
   for (const auto& constraint : formulation_->model().constraints) {
     for (int row = 0; row < constraint->rows(); ++row) {
       Interval limit = constraint->limit(front_ + lookahead, row);
       if (planned_ != nullptr) {
-        const int index = limits_.size() + static_cast<int>(all.size());
+        // Obstacles share the plan's rows, so one of them lends its margin to all.
+        const int index = first_row + (constraint->pool_size() > 0 ? 0 : row);
         const Interval linearised = planned_->chain().site(lookahead, index).limit;
         Margin margin = planned_->margin(lookahead, index);
         const double offset = std::isfinite(limit.lower) ? limit.lower - linearised.lower
@@ -70,6 +72,7 @@ std::vector<Interval> Walls::constraint_bounds(int lookahead) const {
       }
       all.push_back(limit);
     }
+    first_row += constraint->chain_rows();
   }
   return all;
 }

@@ -1,9 +1,15 @@
 """The Expectation Propagation controller."""
 
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
 from pathep import _checks
 from pathep._native import core
 from pathep.controller import Controller
+from pathep.end_cost import EndCost
 from pathep.problem import Problem
+from pathep.results import Plan
 
 
 class EP(Controller):
@@ -42,10 +48,25 @@ class EP(Controller):
     def horizon(self) -> int | None:
         return self._horizon
 
+    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
+        """The plan from state `x` at step `t`, solved to convergence, with all its modes.
+
+        It changes neither the warm start nor the remembered control.
+        """
+        plan = super().plan(x, t)
+        return plan if plan.modes else replace(plan, modes=(plan,))
+
     def _check(self, problem: Problem) -> None:
         lengths = [length for length in (problem.steps, self._horizon) if length is not None]
         if not lengths:
             raise ValueError("horizon must be given for a problem with steps=None, got None")
+        end_cost = problem.end_cost
+        if isinstance(end_cost, EndCost) and len(end_cost.states or ()) > core.MOST_END_STATES:
+            raise ValueError(
+                f"end_cost may depend on at most {core.MOST_END_STATES} states for EP, got "
+                f"{len(end_cost.states or ())}; name those that it needs, as in "
+                "EndCost(fn, states=(0, 1))"
+            )
         size = problem.states + 2 * problem.controls + 3
         rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
         _checks.within_memory(

@@ -1,20 +1,60 @@
 """Regions of a plane to stay out of."""
 
 import reprlib
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pathep import _checks
-from pathep._checks import Array
-from pathep._frozen import Frozen
+from pathep._checks import Array, Sizes
 from pathep._native import core
+from pathep.constraints import Limit
 
 MAX_VERTICES = 1024
 _STRAIGHT = 1e-7  # a dent of this share of a polygon's size is rounding
 
 
-class Disc(Frozen):
+class Obstacle(Limit):
+    """A region that the straight line from x[t] to x[t+1] must not enter, in the states `axes`.
+
+    One that moves stands, for the whole of that step, where its row t puts it.
+    """
+
+    axes: tuple[int, int]
+
+    @abstractmethod
+    def _table(self, *, mirrored: bool) -> Array:
+        """The core's form: a row per step, or just one. `mirrored` swaps the two coordinates."""
+
+    def _check_fit(self, name: str, sizes: Sizes, **series: Array) -> None:
+        """`series` are the arguments that have a time axis."""
+        _checks.indices(f"{name} axes", self.axes, sizes.states)
+        lengths = {len(array) for array in series.values()}
+        for label, array in series.items():
+            if len(array) != (sizes.steps or max(lengths)):
+                raise ValueError(
+                    f"{name} {label} must have a row for each of the {sizes.steps or max(lengths)} "
+                    f"steps, got shape {array.shape}"
+                )
+
+    def _attach(self, model: core.Model, index: int) -> None:
+        """Does nothing: the core takes all the obstacles at once, from `attach_obstacles`."""
+
+
+def attach_obstacles(model: core.Model, limits: Sequence[Limit]) -> None:
+    """Adds those that are obstacles, after all the other limits have been."""
+    listed = [
+        (index, sorted(x.axes), x._start, x._table(mirrored=x.axes[0] > x.axes[1]))
+        for index, x in enumerate(limits)
+        if isinstance(x, Obstacle)
+    ]
+    if listed:
+        core.set_obstacles(model, listed)
+
+
+class Disc(Obstacle):
     """A disc to stay out of.
 
     Args:
@@ -25,7 +65,6 @@ class Disc(Frozen):
 
     center: Array
     radius: Array
-    axes: tuple[int, int]
 
     def __init__(self, center: ArrayLike, radius: ArrayLike, axes: ArrayLike = (0, 1)) -> None:
         center = _checks.real_array("center", center)
@@ -49,13 +88,25 @@ class Disc(Frozen):
         """Whether it has a time axis."""
         return self.center.ndim > 1 or self.radius.ndim > 0
 
+    def _fitted(self, name: str, sizes: Sizes) -> "Disc":
+        parts = {"center": self.center, "radius": self.radius}
+        self._check_fit(name, sizes, **{key: x for key, x in parts.items() if x.ndim == 2})
+        return self
+
+    def _table(self, *, mirrored: bool) -> Array:
+        center, radius = np.atleast_2d(self.center, self.radius)
+        table = np.empty((max(len(center), len(radius)), 3))
+        table[:, :2] = center[:, ::-1] if mirrored else center
+        table[:, 2:] = radius
+        return table
+
     def _shape(self) -> core.Shape:
         """The core's form of a disc that does not move."""
         x, y = self.center.tolist()
         return core.Shape.disc(x, y, float(self.radius))
 
 
-class Polygon(Frozen):
+class Polygon(Obstacle):
     """A convex polygon to stay out of. Build any other from several that overlap.
 
     Args:
@@ -65,7 +116,6 @@ class Polygon(Frozen):
     """
 
     vertices: Array
-    axes: tuple[int, int]
 
     def __init__(self, vertices: ArrayLike, axes: ArrayLike = (0, 1)) -> None:
         array = _checks.real_array("vertices", vertices)
@@ -85,6 +135,14 @@ class Polygon(Frozen):
     def moves(self) -> bool:
         """Whether it has a time axis."""
         return self.vertices.ndim > 2
+
+    def _fitted(self, name: str, sizes: Sizes) -> "Polygon":
+        self._check_fit(name, sizes, **({"vertices": self.vertices} if self.moves else {}))
+        return self
+
+    def _table(self, *, mirrored: bool) -> Array:
+        table = self.vertices.reshape(-1, 2 * self.vertices.shape[-2])
+        return table[:, ::-1] if mirrored else table  # reversed, they are anticlockwise again
 
     def _shape(self) -> core.Shape:
         """The core's form of a polygon that does not move."""

@@ -16,6 +16,7 @@ from pathep.costs import Quadratic
 from pathep.dynamics import Linear
 from pathep.end_cost import EndCost
 from pathep.nonlinear import Nonlinear, RunningCost
+from pathep.obstacles import attach_obstacles
 
 Dynamics = Linear | Nonlinear
 StateCost = Quadratic | RunningCost | Callable[..., Any]
@@ -203,6 +204,7 @@ class Problem(Frozen):
             model.set_rate_limits(*(with_time_axis(x, 1) for x in self.control_rate_limits))
         for index, limit in enumerate(self.constraints):
             limit._attach(model, index)
+        attach_obstacles(model, self.constraints)
         return model
 
     def __getstate__(self) -> dict[str, Any]:

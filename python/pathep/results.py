@@ -65,6 +65,13 @@ class Plan:
     """(K + 1, n, n). It is conditioned on survival: simulate to see where the plant will be."""
     gains: Array | None = field(default=None, repr=False)
     """(K, m, n), from EP: the feedback law is controls[k] + gains[k] @ (x − mean[k])."""
+    modes: tuple["Plan", ...] = field(default=(), repr=False)
+    """From EP: a plan for each basin of the end cost and way round obstacles, heaviest first.
+
+    The other fields are the heaviest's, but for `log_evidence`, which is summed over them all.
+    """
+    weight: float = 1.0
+    """This mode's share of ψ."""
     control_error: Array | None = None
     """(m,), from a sampler: the standard error of `control`."""
     log_evidence_error: float | None = None
@@ -94,5 +101,7 @@ def read_plan(fields: dict[str, Any]) -> Plan:
         mean=mean,
         posterior_cov=fields["covariances"].reshape(-1, n, n),
         gains=gains.reshape(-1, m, n) if gains.size else None,
+        modes=tuple(map(read_plan, fields["modes"])),
+        weight=fields["weight"],
         **{name: fields[name] for name in sampled if fields["control_error"].size},
     )

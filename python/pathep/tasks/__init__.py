@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pathep.tasks import _ball, _linear
+from pathep.tasks import _ball, _discs, _linear
 from pathep.tasks._task import Task
 
 __all__ = ["Task", "get", "names"]
@@ -12,6 +12,7 @@ __all__ = ["Task", "get", "names"]
 _BUILDERS: dict[str, Callable[..., Task]] = {
     **_linear.BUILDERS,
     "ball": _ball.ball,
+    "discs": _discs.discs,
 }
 
 

@@ -1,0 +1,212 @@
+#include "control/end_cost_factor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "end_cost/basin_search.hpp"
+#include "math/linear_algebra.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr int kMostFailures = 3;
+constexpr double kSmallestShare = 0.05;
+constexpr int kRefitsWithLiveInsets = 3;
+constexpr int kRefitsWithInsets =
+    16;                      // after so many in real time, the margin is taken to be out of reach
+constexpr int kProbes = 16;  // along each end state, each way
+
+// The end states as the chain has them while it holds no site for the end cost. A nonlinear plant
+// may come to move where its linearisation cannot, so with `widen` no direction is ruled out.
+Landscape landscape_of(Window& window, bool widen = false) {
+  const Formulation& formulation = window.formulation();
+  const Model& model = formulation.model();
+  Chain& chain = window.chain();
+  const int last = chain.length() - 1;
+  Matrix covariance;
+  chain.visit_marginals(window.start(), {}, [&](int i, const MatrixView& all) {
+    if (i == last) covariance = all(model.end_states, model.end_states);
+  });
+  const Vector mean = chain.mean(last)(model.end_states);
+  if (!covariance.allFinite()) covariance.setZero();
+  Landscape landscape(model, formulation.prior().temperature(), mean, covariance);
+  if (!widen || landscape.rank() == mean.size()) return landscape;
+  covariance.diagonal().array() += 0.1 * covariance.diagonal().maxCoeff();
+  return {model, formulation.prior().temperature(), mean, covariance};
+}
+
+}  // namespace
+
+Change EndCostFactor::refit(Window& window, const Refit& refit) {
+  if (suspended_) return {};
+  if (refit.iteration == 0) {
+    fitter_.drop_nodes();
+    last_move_.resize(0);
+    share_ = 1;
+    failures_ = 0;
+  }
+  // The other sites are missing at first, and the cavity without them could lead out of the basin.
+  const bool waits = refit.cold && !basin_.site.empty();
+  const double residual = waits ? kInfinity : failures_ < kMostFailures ? fit(window, refit) : 0;
+  const EndSite& site = basin_.site;
+  if (site.empty()) return {};
+  const std::vector<int>& states = window.formulation().model().end_states;
+  window.chain().end_weight()(states, states) += site.precision;
+  window.chain().end_pull()(states) +=
+      (site.precision.lazyProduct(site.anchor) - site.slope).eval();
+  return {true, residual};
+}
+
+// Returns how far the end states' marginal moves, in its deviations.
+double EndCostFactor::fit(Window& window, const Refit& refit) {
+  Landscape landscape = landscape_of(window);
+  const Frame before = basin_.site.marginal(landscape);
+  const Fineness fineness = refit.thorough ? Fineness::kThorough : Fineness::kRealTime;
+  if (refit.iteration < (refit.thorough ? kRefitsWithLiveInsets : 1) || insets_.size() == 0) {
+    size_insets(window, landscape, landscape.cavity().place(before));
+  }
+  if (refit.iteration == kRefitsWithInsets * (refit.thorough ? 8 : 1) && !insets_.isZero(0)) {
+    insets_.setZero();
+    fitter_.drop_nodes();
+  }
+  landscape.set_insets(insets_);
+  std::optional<Basin> found = fitter_.fit(landscape, before, fineness);
+  if (!found && !insets_.isZero(0)) {
+    landscape.set_insets(insets_.setZero());
+    found = fitter_.fit(landscape, before, fineness);
+  }
+  lost_ = !found;
+  if (lost_ || !found->resolved) ++failures_;
+  if (lost_) return 0;  // the old site still leads to where the cost was last finite
+
+  const EndSite old = std::exchange(basin_, *found).site;
+  if (landscape.rank() == 0) return 0;
+  const Frame after = basin_.site.marginal(landscape);
+  const Matrix whitening =
+      inverse_square_root(after.root.lazyProduct(after.root.transpose())).transpose();
+  const Vector move = after.centre - before.centre;
+  const double change_of_spread =
+      std::abs(std::log(whitening.lazyProduct(before.root).squaredNorm() / landscape.rank())) / 2;
+  if (last_move_.size() > 0) {
+    const bool turns_back =
+        whitening.lazyProduct(landscape.whitening().lazyProduct(last_move_).eval())
+            .dot(whitening.lazyProduct(move)) < 0;
+    share_ = std::clamp(share_ * (turns_back ? 0.6 : 1.3), kSmallestShare, 1.0);
+  }
+  last_move_ = landscape.cavity().root.lazyProduct(move);
+  if (!old.empty() && share_ < 1) {
+    basin_.site.damp(old, share_);
+    const Frame damped = basin_.site.marginal(landscape);
+    basin_.log_site_mass += 0.5 * (after.centre.squaredNorm() - damped.centre.squaredNorm()) -
+                            basin_.site.energy(landscape.cavity().place(damped).centre);
+  }
+  return std::max(whitening.lazyProduct(move).norm(), change_of_spread);
+}
+
+// Looks along each end state for an infinite cost. Where one is near, that state gets the margin
+// that a bound on it would have.
+void EndCostFactor::size_insets(Window& window, const Landscape& landscape, const Frame& marginal) {
+  const Model& model = window.formulation().model();
+  const Eigen::Index count = marginal.centre.size();
+  if (insets_.size() == 0) insets_.setZero(count);
+  if (window.formulation().margin() == 0) return;
+  const int last = window.chain().length() - 1;
+  std::vector<Margin> margins;
+  Matrix probes = marginal.centre.transpose().replicate(2 * count * kProbes + 1, 1);
+  for (Eigen::Index j = 0; j < count; ++j) {
+    margins.push_back(window.margin_of(last, Vector::Unit(model.states, model.end_states[j])));
+    const double length = 1.5 * margins[j].last + 4 * marginal.root.row(j).norm();
+    for (int i = 0; i < 2 * kProbes; ++i) {
+      probes(2 * j * kProbes + i, j) +=
+          (i < kProbes ? -length : length) * (i % kProbes + 1) / kProbes;
+    }
+  }
+  const Vector costs = landscape.costs(probes);
+  if (costs[costs.size() - 1] == kInfinity) return;  // no place to look from
+  const bool is_near_edge = !costs.allFinite();
+  for (Eigen::Index j = 0; j < count; ++j) {
+    const auto edge = [&](Eigen::Index first, double none) {
+      double reached = 0;
+      for (Eigen::Index i = first; i < first + kProbes; ++i) {
+        if (costs[i] == kInfinity) return reached;
+        reached = probes(i, j) - marginal.centre[j];
+      }
+      return none;
+    };
+    constexpr double kFar = 1e100;
+    const double width = edge((2 * j + 1) * kProbes, kFar) - edge(2 * j * kProbes, -kFar);
+    const Interval inside = margins[j].apply({0, width}, last);
+    insets_[j] = is_near_edge && !inside.is_open() ? inside.lower : 0;
+  }
+  fitter_.drop_nodes();
+}
+
+double EndCostFactor::log_evidence(Window& window) {
+  if (suspended_) return 0;
+  if (lost_ || basin_.site.empty()) return -kInfinity;
+  Chain& chain = window.chain();
+  const Vector mean = chain.mean(chain.length() - 1)(window.formulation().model().end_states);
+  return basin_.log_mass - basin_.log_site_mass - basin_.site.energy(mean);
+}
+
+void EndCostFactor::suspend() {
+  *this = {};
+  suspended_ = true;
+}
+
+int EndCostFactor::find_ways(Window& window, const Path& /*path*/) {
+  if (!suspended_) return 0;
+  const Model& model = window.formulation().model();
+  Chain& chain = window.chain();
+  const int last = chain.length() - 1;
+  std::vector<std::pair<Vector, Interval>> limits;  // those on the end states alone
+  for (int row = 0; row < window.formulation().limits().size(); ++row) {
+    const Vector direction = chain.row(last, row)(model.end_states);
+    if ((direction.array() != 0).count() == (chain.row(last, row).array() != 0).count()) {
+      limits.emplace_back(direction, chain.site(last, row).limit);
+    }
+  }
+  ways_ = find_basins(landscape_of(window, model.nonlinear != nullptr),
+                      [&](const Matrix& states, int row) {
+                        return std::all_of(limits.begin(), limits.end(), [&](const auto& limit) {
+                          return limit.second.excess(states.row(row).dot(limit.first)) <= 0;
+                        });
+                      });
+  if (ways_.empty()) ways_.emplace_back();  // the fits will start from the cavity
+  return static_cast<int>(ways_.size());
+}
+
+void EndCostFactor::take_way(int way, Path& /*guess*/) {
+  basin_ = ways_[way];
+  ways_.clear();
+  suspended_ = false;
+}
+
+bool EndCostFactor::is_same_way(const Path& /*path*/, const Fork& other,
+                                const Path& /*other_path*/) const {
+  const Basin& theirs = static_cast<const EndCostFactor&>(other).basin_;
+  if (basin_.site.empty() || theirs.site.empty()) return basin_.site.empty() == theirs.site.empty();
+  return basin_.overlaps(theirs);
+}
+
+void EndCostFactor::inherit(const Fork& other, double rescale) {
+  basin_ = static_cast<const EndCostFactor&>(other).basin_;
+  basin_.site.precision *= rescale;
+  basin_.site.slope *= rescale;
+}
+
+// A search cannot show that no end state has a finite cost, so this is never called infeasible.
+void EndCostFactor::amend(Window& window, Outcome& outcome) const {
+  if (suspended_ || (!lost_ && basin_.resolved)) return;
+  if (outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
+  if (lost_ && outcome.diagnosis.step < 0) {
+    outcome.diagnosis = {window.front() + window.chain().length() - 1, kEndCost, 0, kInfinity};
+  }
+}
+
+void EndCostFactor::archive(Archive& archive) {
+  basin_.archive(archive);
+  archive(insets_, suspended_, lost_);
+}
+
+}  // namespace pathep

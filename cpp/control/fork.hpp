@@ -1,0 +1,26 @@
+// A factor that can be met in several separate ways: the basins of an end cost, or the ways round
+// obstacles. A planner holds one way of each fork, and is then one mode.
+#pragma once
+
+#include "control/factor.hpp"
+
+namespace pathep {
+
+class Fork : public Factor {
+ public:
+  // Leaves the factor out of the solves, until it takes a way.
+  virtual void suspend() = 0;
+  // Lists ways, the likeliest first, from the solved window and its `path`; returns their number.
+  // While suspended it lists all, and at least one. Otherwise they are changes to the way taken.
+  virtual int find_ways(Window& window, const Path& path) = 0;
+  // Commits to a listed way, and bends `guess`, a copy of that path, to follow it.
+  virtual void take_way(int way, Path& guess) = 0;
+
+  // `other` is the same fork in another planner, or in one for the model before an update.
+  virtual bool is_same_way(const Path& path, const Fork& other, const Path& other_path) const = 0;
+  virtual void inherit(const Fork& /*other*/, double /*rescale*/) {}
+  // Adds what the planner cannot see to the outcome of its solve.
+  virtual void amend(Window& /*window*/, Outcome& /*outcome*/) const {}
+};
+
+}  // namespace pathep

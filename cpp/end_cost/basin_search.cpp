@@ -1,0 +1,136 @@
+#include "end_cost/basin_search.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "math/random.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr double kFirstRadius = 4, kLeastRadius = 16, kLargestRadius = 1e10;
+constexpr double kOutOfContention = 40;  // in energy, above the lowest
+constexpr int kMostFits = 48, kMostBasins = 16;
+constexpr int kRetries = 12;  // shifted lattices of each small radius, if no finite cost was met
+constexpr int kPointsOnTheWay = 24;
+
+using Allowed = std::function<bool(const Matrix&, int)>;
+
+struct Seed {
+  Frame frame;
+  double energy;
+};
+
+class Scan {
+ public:
+  Scan(const Landscape& landscape, const Allowed& allowed)
+      : landscape_(landscape),
+        allowed_(allowed),
+        lattice_(lattice_for(Fineness::kSearch, landscape.rank())) {}
+
+  std::vector<Seed> seeds() {
+    const int rank = landscape_.rank();
+    for (double radius = kFirstRadius; radius < kLargestRadius; radius *= 2) {
+      look(Vector::Zero(rank), radius, radius > kFirstRadius ? 0.4 * radius : 0);
+      const double farther = 0.5 * square(0.8 * radius) + least_cost_;
+      if (radius >= kLeastRadius && !seeds_.empty() && farther > least_energy_ + kOutOfContention)
+        break;
+    }
+    const Stream stream(0, Purpose::kSearch);
+    Vector shift(rank);
+    for (std::uint32_t retry = 0; retry < kRetries && seeds_.empty(); ++retry) {
+      stream.normals({retry, 0, 0, 0}, shift);
+      for (const double radius : {2.0, 4.0, 6.0, 12.0})
+        look(radius * lattice_.spacing() * shift, radius, 0);
+    }
+    std::stable_sort(seeds_.begin(), seeds_.end(),
+                     [](const Seed& a, const Seed& b) { return a.energy < b.energy; });
+    return seeds_;
+  }
+
+ private:
+  // Hollows within `inner` of the centre are left to a finer lattice, and those on the rim to a
+  // wider one.
+  void look(const Vector& centre, double radius, double inner) {
+    const Matrix identity = Matrix::Identity(centre.size(), centre.size());
+    const Matrix points = Frame{centre, radius * identity}.place(lattice_.nodes());
+    const Matrix states = landscape_.cavity().place(points);
+    std::vector<int> kept;
+    for (int node = 0; node < lattice_.size(); ++node) {
+      if (allowed_(states, node)) kept.push_back(node);
+    }
+    if (kept.empty()) return;
+    Vector energies = Vector::Constant(lattice_.size(), kInfinity);
+    energies(kept) = landscape_.costs(states(kept, Eigen::all));
+    least_cost_ = std::min(least_cost_, energies.minCoeff());
+    energies += 0.5 * points.cwiseAbs2().rowwise().sum();
+
+    const std::vector<int> basins = lattice_.basins(energies, kBasinDepth);
+    for (const int node : kept) {
+      if (basins[node] != node || lattice_.is_on_rim(node)) continue;
+      if (points.row(node).norm() < inner && energies[node] >= least_energy_ - kBasinDepth)
+        continue;
+      least_energy_ = std::min(least_energy_, energies[node]);
+      const double width = std::min(radius * lattice_.spacing() / 2,
+                                    std::sqrt(Landscape::softening(points.row(node), 0)));
+      seeds_.push_back(
+          {{points.row(node), std::max(width, radius * lattice_.spacing() / 4) * identity},
+           energies[node]});
+    }
+  }
+
+  const Landscape& landscape_;
+  const Allowed& allowed_;
+  const Lattice& lattice_;
+  std::vector<Seed> seeds_;
+  double least_energy_ = kInfinity;
+  double least_cost_ = 0;  // a cost that is high all around may fall to 0 farther out
+};
+
+// Drops the seeds from which the straight way to `bottom` climbs nowhere.
+void drop_seeds_of(const Vector& bottom, const Landscape& landscape, std::vector<Seed>& seeds) {
+  if (seeds.empty()) return;
+  Matrix points(seeds.size() * kPointsOnTheWay, bottom.size());
+  for (Eigen::Index i = 0; i < points.rows(); ++i) {
+    const Vector& from = seeds[i / kPointsOnTheWay].frame.centre;
+    points.row(i) = from + (i % kPointsOnTheWay + 1.0) / kPointsOnTheWay * (bottom - from);
+  }
+  const Vector energies =
+      landscape.costs(landscape.cavity().place(points)) + 0.5 * points.cwiseAbs2().rowwise().sum();
+  const double depth = kBasinDepth * Landscape::softening(bottom, 0);
+  std::vector<Seed> left;
+  for (std::size_t i = 0; i < seeds.size(); ++i) {
+    double lowest = seeds[i].energy, climb = 0;
+    for (const double energy : energies.segment(i * kPointsOnTheWay, kPointsOnTheWay)) {
+      lowest = std::min(lowest, energy);
+      climb = std::max(climb, energy - lowest);
+    }
+    if (climb >= depth) left.push_back(seeds[i]);
+  }
+  seeds.swap(left);
+}
+
+}  // namespace
+
+std::vector<Basin> find_basins(const Landscape& landscape, const Allowed& allowed) {
+  std::vector<Basin> basins;
+  if (landscape.rank() == 0) return basins;
+  std::vector<Seed> seeds = Scan(landscape, allowed).seeds();
+  seeds.resize(std::min<std::size_t>(seeds.size(), 8 * kMostFits));
+  for (int fits = 0; fits < kMostFits && basins.size() < kMostBasins && !seeds.empty(); ++fits) {
+    const std::optional<Basin> found =
+        BasinFitter().fit(landscape, seeds.front().frame, Fineness::kRealTime);
+    seeds.erase(seeds.begin());
+    if (!found || std::any_of(basins.begin(), basins.end(),
+                              [&](const Basin& known) { return known.overlaps(*found); })) {
+      continue;
+    }
+    basins.push_back(*found);
+    drop_seeds_of(landscape.whiten(found->moments).centre, landscape, seeds);
+  }
+  std::stable_sort(basins.begin(), basins.end(),
+                   [](const Basin& a, const Basin& b) { return a.log_mass > b.log_mass; });
+  return basins;
+}
+
+}  // namespace pathep
