@@ -2,10 +2,12 @@
 
 import math
 from bisect import bisect_right
+from functools import lru_cache
 
 import numpy as np
 
 
+@lru_cache(maxsize=256)
 def upper_bound(events: int, trials: int, confidence: float) -> float:
     """The probability at which `events` or fewer have a chance of 1 − confidence."""
     if events == trials:

@@ -1,6 +1,7 @@
 """Runs numbered episodes, here or on an executor. Where one runs does not change its noise."""
 
 import copy
+import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -20,9 +21,8 @@ from pathep.problem import Problem
 Records = dict[str, NDArray[Any]]
 """Arrays with one row per episode, named after the fields of the core's EpisodeRecords."""
 
-_PIECES = 128  # that a run is cut into, unless they would be too long or too short
+_PIECES = 128  # that a long run is cut into; a short one has fewer, as each costs a message
 _STEPS_PER_PIECE = 2**20  # at most: seconds of work, which is all that a lost worker costs
-_EPISODES_PER_PIECE = 8  # at least
 _PIECES_IN_FLIGHT = 512
 
 
@@ -124,7 +124,7 @@ class Campaign:
         self, executor: Executor, first: int, records: Records, progress: Callable[[int], None]
     ) -> None:
         count = len(records["cost"])
-        size = max(count // _PIECES + 1, _EPISODES_PER_PIECE * self.threads)
+        size = max(count // _PIECES + 1, math.isqrt(count) * self.threads)
         size = min(size, self.threads * (_STEPS_PER_PIECE // self.steps + 1))
         run_piece = partial(_run_piece, replace(self, executor=None))
         waiting: deque[tuple[int, Future[Records]]] = deque()
