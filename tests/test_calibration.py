@@ -6,10 +6,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from bench._box import frontier, grid_score
 from scipy import stats
 
 import pathep as pe
-from bench._box import frontier, grid_score
 from pathep import _binomial
 from pathep._campaign import Campaign
 from pathep.calibration import _acceptance, _search
@@ -230,7 +230,10 @@ def test_memory_does_not_grow_with_the_episodes():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *(("risk", value) for value in (0, 1, -0.1, np.nan, [0.1, 0.2], "low", None, 1e-12, 5e-324)),
+        *(
+            ("risk", value)
+            for value in (0, 1, -0.1, np.nan, [0.1, 0.2], "low", None, 1e-12, 5e-324)
+        ),
         *(("confidence", value) for value in (0, 1, 95)),
         *(("episodes", value) for value in (0, 10, 2.5, 1e12)),
         ("executor", object()),

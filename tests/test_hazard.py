@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bench._box import grid_score
 from scipy import stats
 
 import pathep as pe
-from bench._box import grid_score
 from pathep._campaign import Campaign
 from pathep.calibration._tally import Tally
 

@@ -10,18 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pathep import plot
-from pathep.controller import Controller
 from pathep.end_cost import EndCost
 from pathep.episodes import Episodes
 from pathep.plot._axes import new_figure
 from pathep.plot._walls import walls_of
-from pathep.simulation import simulate
 from pathep.tasks import Task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_PLOTTED_EPISODES = 100
 
 
 def summary(episodes: Episodes, seconds_per_step: float) -> dict[str, Any]:
@@ -71,12 +67,6 @@ class Picture:
     def save(self, title: str) -> None:
         self._figure.suptitle(title)
         self._figure.savefig(self._path, dpi=130)
-
-
-def replay(controller: Controller, task: Task, episodes: Episodes) -> Episodes:
-    """The first of those episodes again, with their paths."""
-    count = min(len(episodes), _PLOTTED_EPISODES)
-    return simulate(controller, task.x0, episodes=count, seed=episodes.seed, paths=True)
 
 
 def limited_state(task: Task) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pathep import tasks
-from pathep.commands._shared import add_task_options, seconds_per_step
+from pathep.commands import _report
+from pathep.commands._shared import add_output_options, add_task_options, seconds_per_step
 from pathep.controller import Controller
 from pathep.ep import EP
 from pathep.episodes import Episodes
@@ -46,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--samples", type=int, default=5000, help="of the plain sampler; default: %(default)s"
     )
     parser.add_argument("--guided-samples", type=int, default=500, help="default: %(default)s")
+    add_output_options(parser)
 
 
 def controllers(
@@ -83,10 +85,18 @@ def controllers(
 
 def run(options: argparse.Namespace) -> int:
     task = tasks.get(options.task)
+    picture = options.plot and _report.Picture(options.plot)
     taking, refusing = controllers(task.problem, options)
-    print(f"{options.task}, margin {options.margin:g}, {options.episodes:,} episodes")
+    title = f"{options.task}, margin {options.margin:g}, {options.episodes:,} episodes"
+
+    def say(line: object) -> None:
+        if not options.json:
+            print(line, flush=True)
+
+    say(title)
     headings = "controller", "success", "95% interval", "mean cost", "time a step", "steps not OK"
-    print(_COLUMNS.format(*headings))
+    say(_COLUMNS.format(*headings))
+    scores = []
     for name, controller in taking.items():
         episodes = simulate(
             controller,
@@ -94,9 +104,23 @@ def run(options: argparse.Namespace) -> int:
             episodes=options.episodes,
             seed=options.seed,
             threads=options.threads,
+            paths=bool(picture),
         )
         seconds = seconds_per_step(controller, task.x0, options.seed, episodes=2)
-        print(Score(name, episodes, seconds), flush=True)
+        scores.append(Score(name, episodes, seconds))
+        say(scores[-1])
     for name, reason in refusing.items():
-        print(f"{name} does not apply: {reason}")
+        say(f"{name} does not apply: {reason}")
+    if options.json:
+        rows = [
+            {"name": score.name} | _report.summary(score.episodes, score.seconds_per_step)
+            for score in scores
+        ]
+        setting = {"task": options.task, "seed": options.seed, "margin": options.margin}
+        _report.print_json(setting | {"controllers": rows, "not_applicable": refusing})
+    if picture:
+        for ax, score in zip(picture.panels(len(scores)), scores, strict=True):
+            _report.draw_outcome(ax, task, score.episodes)
+            ax.set_title(f"{score.name}: {1 - score.episodes.risk:.1%} success")
+        picture.save(title)
     return 0

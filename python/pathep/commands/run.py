@@ -14,6 +14,8 @@ from pathep.ep import EP
 from pathep.episodes import Episodes
 from pathep.simulation import simulate
 
+_PLOTTED_EPISODES = 1000
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, episodes=2000)
@@ -82,7 +84,10 @@ def _draw(
     episodes: Episodes,
 ) -> None:
     problem, certificate = task.problem, controller.certificate
-    replayed = _report.replay(controller, task, episodes)
+    count = min(len(episodes), _PLOTTED_EPISODES)
+    replayed = simulate(
+        controller, task.x0, episodes=count, seed=options.seed, threads=options.threads, paths=True
+    )
     panels = picture.panels(2 if certificate is None else 3)
     _report.draw_outcome(panels[0], task, replayed)
     state = _report.limited_state(task)

@@ -60,6 +60,7 @@ def end_states(
     problem: Problem,
     *,
     states: Sequence[int] = (0, 1),
+    most: int = 1000,
     color: str = _axes.PATH,
     label: str | None = None,
     ax: Axes | None = None,
@@ -69,16 +70,18 @@ def end_states(
     The picture spans the last step's walls, or else the end states. States other than the two in
     `states` are held at their median. An episode that failed at its last step is a cross; those
     that failed earlier have no end state. A second call on the same axes adds only its points.
+    The arguments are those of `paths`.
     """
     recorded = recorded_states(episodes, problem)
     pair = _pair(states, problem)
     if problem.end_cost is None:
         raise ValueError("problem must have an end_cost, got None")
-    ended = episodes.last_state == episodes.steps
+    drawn = np.arange(len(episodes)) < _checks.integer("most", most, 1, 10**6)
+    ended = drawn & (episodes.last_state == episodes.steps)
     ax = _axes.axes_or_new(ax)
     if not any(image.get_gid() == _SHADES for image in ax.images):
         _shade(ax, problem, pair, recorded[ended if ended.any() else ..., -1], episodes.steps)
-    x, y = recorded[episodes.success, -1][:, pair].T
+    x, y = recorded[ended & episodes.success, -1][:, pair].T
     ax.scatter(x, y, s=22, color=color, edgecolors="white", linewidths=0.4, label=label, zorder=3)
     x, y = recorded[ended & ~episodes.success, -1][:, pair].T
     ax.scatter(x, y, marker="x", s=28, color=_axes.FAILURE, zorder=4)
