@@ -37,18 +37,7 @@ def test_an_unreachable_risk_is_an_exit_status_and_no_traceback(capsys):
 
 
 def test_compare(capsys, tmp_path):
-    arguments = [
-        "compare",
-        "slalom",
-        "--episodes",
-        "4",
-        "--samples",
-        "200",
-        "--guided-samples",
-        "50",
-        "--json",
-        "--plot",
-    ]
+    command = "compare slalom --episodes 4 --samples 200 --guided-samples 50 --json --plot"
     assert main([*command.split(), str(tmp_path / "compare.png")]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["controllers"][0]["name"] == "EP"
