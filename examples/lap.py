@@ -19,6 +19,7 @@ import pathep as pe
 
 DT = 0.05
 HORIZON = 80
+MARGIN = 5.0  # the car rides its limits for thousands of steps, and each may break one
 WHEELBASE = 2.7
 EDGE_CLEARANCE = 1.0
 TOP_SPEED = 50.0
@@ -101,7 +102,7 @@ def lap_times(corridor: pe.Corridor, episodes: pe.Episodes) -> np.ndarray:
 
 
 def drive(problem: pe.Problem, x0: np.ndarray, laps: int, seed: int = 0) -> pe.Episodes:
-    controller = pe.EP(problem, horizon=HORIZON)
+    controller = pe.EP(problem, horizon=HORIZON, margin=MARGIN)
     length = problem.constraints[0].length
     # A trial at a crawl's pace says how long to simulate.
     trial = pe.simulate(

@@ -126,7 +126,7 @@ void Planner::solve_with_factors(const Accuracy& accuracy, bool warm, int due, i
   for (int iteration = 0; iteration < wanted.refits && budget > 0 && !path_settled_; ++iteration) {
     const Refit refit{nominal_, new_factors && iteration == 0, iteration, thorough};
     const bool settling = new_factors || thorough;
-    window_.begin_refit(iteration < (settling ? kRefitsWithLiveMargins : 1), settling);
+    window_.begin_refit(iteration < (settling ? kRefitsWithLiveMargins : 4), settling);
     Change change;
     for (auto& factor : factors_) {
       const Change own = factor->refit(window_, refit);

@@ -9,20 +9,18 @@ namespace pathep {
 namespace {
 
 // Prices of a unit of violation, as multiples of the typical force.
-constexpr double kMarginPrice = 1e2;
-constexpr double kLimitPrice = 1e5;
+constexpr double kLimitPrice = 1e6;
+constexpr Interval kMarginPrices{30, 1e5};
 constexpr double kStiffest = 1e12;  // keeps four digits in the Riccati pass
 constexpr int kMostIterations = 120;
 
+// Giving up the whole of any margin costs about the same, but the nearest are dearest: the others
+// will be planned again before they matter.
+double margin_price(double inset_in_units, int stage) {
+  return kMarginPrices.clamp(300 / inset_in_units * (1 + 100 / square(1.0 + stage)));
+}
+
 }  // namespace
-
-double Barrier::Side::stiffness() const {
-  return 1 / (slack / force + give / spare + 1 / kStiffest);
-}
-
-double Barrier::Side::preferred_gap(double barrier) const {
-  return barrier / force - barrier / spare;
-}
 
 Barrier::Barrier(const ChainShape& shape) : sides_(std::size_t(4) * shape.rows * shape.capacity) {}
 
@@ -32,8 +30,9 @@ double Barrier::typical_force(Chain& chain, const VectorView& start) {
   chain.clear_sites();
   chain.for_each_site([](int, Site& site) {
     if (!site.is_bounded()) return;
-    site.precision = 1e-4 / site.unit_variance;
-    site.shift = site.precision * site.bounds.clamp(std::isfinite(site.mean) ? site.mean : 0);
+    const double anchor = site.bounds.clamp(std::isfinite(site.mean) ? site.mean : 0);
+    site.precision = 1 / std::max(1e4 * site.unit_variance, square(site.bounds.excess(anchor)));
+    site.shift = site.precision * anchor;
   });
   chain.propagate_means(start);
   double force = 1;
@@ -45,27 +44,27 @@ double Barrier::typical_force(Chain& chain, const VectorView& start) {
 }
 
 void Barrier::list_sides(Chain& chain, double force) {
-  const double barrier = kLimitPrice * force * force;
+  const double barrier = square(10 * force);
   count_ = 0;
-  chain.for_each_site([&](int, Site& site) {
+  chain.for_each_site([&](int stage, Site& site) {
     if (!site.is_bounded()) return;
+    const double inverse_unit = 1 / std::sqrt(site.unit_variance);
     const auto add = [&](double sign, double bound, double price, bool elastic) {
       if (std::isinf(bound)) return;
-      const double half = 0.5 * price * force, gap = barrier / half;
-      sides_[count_++] = {&site,
-                          sign,
-                          bound,
-                          1 / std::sqrt(site.unit_variance),
-                          half,
-                          gap,
-                          elastic ? half : kInfinity,
-                          elastic ? gap : 0,
-                          0};
+      const double slack = std::max({std::sqrt(barrier), 2 * barrier / (price * force),
+                                     sign * (site.mean - bound) * inverse_unit});
+      const double spare = elastic ? price * force - barrier / slack : kInfinity;
+      sides_[count_++] = {&site,           sign,  bound, inverse_unit,
+                          barrier / slack, slack, spare, barrier / spare};
     };
     add(1, site.limit.lower, kLimitPrice, !site.firm);
     add(-1, site.limit.upper, kLimitPrice, !site.firm);
-    if (site.bounds.lower > site.limit.lower) add(1, site.bounds.lower, kMarginPrice, true);
-    if (site.bounds.upper < site.limit.upper) add(-1, site.bounds.upper, kMarginPrice, true);
+    const auto add_margin = [&](double sign, double bound, double limit) {
+      if (bound != limit)
+        add(sign, bound, margin_price(std::abs(bound - limit) * inverse_unit, stage), true);
+    };
+    add_margin(1, site.bounds.lower, site.limit.lower);
+    add_margin(-1, site.bounds.upper, site.limit.upper);
   });
 }
 
@@ -74,9 +73,12 @@ void Barrier::list_sides(Chain& chain, double force) {
 void Barrier::write_sites(Chain& chain, double barrier) {
   chain.clear_sites();
   for (std::size_t i = 0; i < count_; ++i) {
-    const Side& side = sides_[i];
-    const double stiffness = side.stiffness(), precision = stiffness * square(side.inverse_unit);
-    const double force_at_bound = side.force + stiffness * side.preferred_gap(barrier);
+    Side& side = sides_[i];
+    const double per_force = 1 / side.force, per_spare = 1 / side.spare;
+    side.stiffness = 1 / (side.slack * per_force + side.give * per_spare + 1 / kStiffest);
+    side.preferred_gap = barrier * (per_force - per_spare);
+    const double precision = side.stiffness * square(side.inverse_unit);
+    const double force_at_bound = side.force + side.stiffness * side.preferred_gap;
     side.site->precision += precision;
     side.site->shift += side.sign * force_at_bound * side.inverse_unit + precision * side.bound;
   }
@@ -84,29 +86,31 @@ void Barrier::write_sites(Chain& chain, double barrier) {
 
 // Moves as far toward the Newton point as keeps everything positive; returns that share.
 double Barrier::take_step(double barrier) {
+  double share = 1;
+  const auto keep_positive = [&share](double value, double step) {
+    if (share * step < -0.99 * value) share = -0.99 * value / step;
+  };
+  // Each pair's product goes to the barrier weight, to first order. Both steps are times the force.
   const auto slack_step = [barrier](const Side& s) {
-    return (barrier - s.slack * s.force_step) / s.force - s.slack;
+    return barrier - s.slack * (s.force + s.force_step);
   };
   const auto give_step = [barrier](const Side& s) {
-    return (barrier + s.give * s.force_step) / s.spare - s.give;
+    return barrier - s.give * (s.spare - s.force_step);
   };
-  double fastest_fall = 0;
   for (std::size_t i = 0; i < count_; ++i) {
     Side& side = sides_[i];
     const double gap = side.sign * (side.site->mean - side.bound) * side.inverse_unit;
-    side.force_step = side.stiffness() * (side.preferred_gap(barrier) - gap);
-    fastest_fall =
-        std::max({fastest_fall, -side.force_step / side.force, -slack_step(side) / side.slack});
-    if (side.elastic()) {
-      fastest_fall =
-          std::max({fastest_fall, side.force_step / side.spare, -give_step(side) / side.give});
-    }
+    side.force_step = side.stiffness * (side.preferred_gap - gap);
+    keep_positive(side.force, side.force_step);
+    keep_positive(side.slack * side.force, slack_step(side));
+    if (!side.elastic()) continue;
+    keep_positive(side.spare, -side.force_step);
+    keep_positive(side.give * side.spare, give_step(side));
   }
-  const double share = std::min(1.0, 0.99 / fastest_fall);
   for (std::size_t i = 0; i < count_; ++i) {
     Side& side = sides_[i];
-    side.slack += share * slack_step(side);
-    side.give += share * give_step(side);
+    side.slack += share * slack_step(side) / side.force;
+    if (side.elastic()) side.give += share * give_step(side) / side.spare;
     side.force += share * side.force_step;
     side.spare -= share * side.force_step;
   }

@@ -26,11 +26,9 @@ class Barrier {
     double sign, bound, inverse_unit;
     double force, slack;
     double spare, give;  // a side that cannot give has an infinite spare
-    double force_step;
+    double stiffness = 0, preferred_gap = 0, force_step = 0;  // of the current Newton step
 
     bool elastic() const { return spare < kInfinity; }
-    double stiffness() const;
-    double preferred_gap(double barrier) const;
   };
 
   double typical_force(Chain& chain, const VectorView& start);

@@ -97,13 +97,15 @@ SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy
 
   Accuracy thorough = accuracy;
   thorough.patience *= 2;
-  const SweepSettings damped{accuracy.cutoff, 0.7, accuracy.residual / 4, false};
-  Status status = iterate(chain, start, thorough, chain.length(), damped, budget);
-  if (status != Status::kNotConverged) return {status, bounds_moved, false};
-  // The barrier's path keeps the limits, which EP's last iterate may not.
-  if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget);
-  if (breaks_a_limit(chain, false)) status = Status::kInfeasible;
-  return {status, bounds_moved, true};
+  for (const double step : {1.0, 0.5}) {
+    const SweepSettings settings{accuracy.cutoff, step, accuracy.residual / 4, false};
+    const Status status = iterate(chain, start, thorough, chain.length(), settings, budget);
+    if (status != Status::kNotConverged) return {status, bounds_moved, false};
+    // The barrier's path keeps the limits, which EP's last iterate may not.
+    if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget);
+  }
+  return {breaks_a_limit(chain, false) ? Status::kInfeasible : Status::kNotConverged, bounds_moved,
+          true};
 }
 
 }  // namespace pathep

@@ -12,10 +12,11 @@ namespace {
 // Precision × unit variance never passes this. Sharper sites would cost the cavity its digits.
 // A capped site still gives its row the right mean, as in the method of multipliers.
 constexpr double kSharpest = 1e6;
-// A site sharpens by steps: while the set of active limits is still unknown, hard sites fight.
-constexpr double kSharpening = 4;
-constexpr double kFirstSharpness = 30;  // relative to the cavity's precision
-constexpr double kImmovable = 1e-20;    // a variance below this share of the unit is rounding
+// A sweep at most doubles the precision of a row: while the set of active limits is still unknown,
+// hard sites fight each other.
+constexpr double kSharpening = 2;
+constexpr double kPinned = 30;        // a row with this many times its cavity's precision
+constexpr double kImmovable = 1e-20;  // a variance below this share of the unit is rounding
 // A fitted site is right to first order in its row's mean, so that may drift this many deviations.
 constexpr double kTrustedDrift = 0.3;
 constexpr double kTrustedGap = 3.3;  // and a row with no factor may come this near to a bound
@@ -71,15 +72,17 @@ class SiteFitter {
           cavity.mean, site.spread_share * std::sqrt(cavity.variance),
           widening * std::sqrt(cavity.precision), site.bounds.lower, site.bounds.upper);
       const double cap =
-          std::min(kSharpest / site.unit_variance,
-                   kSharpening * site.precision + kFirstSharpness * cavity.precision);
+          std::min(kSharpest / site.unit_variance, kSharpening * site.precision + cavity.precision);
       new_mean = tilted.mean;
       new_variance = std::max(tilted.variance * square(widening), 1 / (cavity.precision + cap));
       precision = std::max(1 / new_variance - cavity.precision, 0.0);
       shift = (new_mean - cavity.mean) * cavity.precision + precision * new_mean;
     }
     const double inverse_variance = 1 / variance;
-    note_change(mean, new_mean - mean, new_variance * inverse_variance, inverse_variance);
+    // Once a site pins its row, how much sharper it gets matters little to the others.
+    const double variance_scale = std::min(inverse_variance, kPinned * cavity.precision);
+    note_change(mean, new_mean - mean, (new_variance - variance) * variance_scale,
+                inverse_variance);
     if (settings_.step < 1) {
       precision = site.precision + settings_.step * (precision - site.precision);
       shift = site.shift + settings_.step * (shift - site.shift);
@@ -110,11 +113,11 @@ class SiteFitter {
     return gap * std::abs(gap) > far_ * variance;
   }
 
-  PATHEP_INLINE void note_change(double mean, double move, double variance_ratio,
+  PATHEP_INLINE void note_change(double mean, double move, double variance_change,
                                  double inverse_variance) {
     const double real_move = std::max(std::abs(move) - 16 * kEpsilon * std::abs(mean), 0.0);
     const double change =
-        std::max(square(real_move) * inverse_variance, square(0.5 * (variance_ratio - 1)));
+        std::max(square(real_move) * inverse_variance, square(0.5 * variance_change));
     stage_change_ = std::max(stage_change_, change);
   }
 

@@ -15,7 +15,10 @@ constexpr double kLargestReserve = 0.45;  // of the way from the neutral control
 constexpr double kReachRatio = 0.2;
 constexpr double kReachRatioWithoutMargin = 1e-10;
 constexpr int kReachLookahead = 3;
-constexpr int kLongestGrowth = 12;
+constexpr int kLongestGrowth = 24;
+// The reserve, over margin × the reference feedback's deviation. It can be well below 1, because a
+// saturated control only delays a correction, and the growth of σ allows for that.
+constexpr double kReserveShare = 0.4;
 
 int longest_reach(const Model& model) { return model.states + 2 * kReachLookahead; }
 
@@ -70,9 +73,10 @@ class Margins::Responses {
     const Step step = std::max(step_ - count_, earliest_);
     Vector &row = owner_.row_, &input = owner_.input_;
     const auto by_control = plant_.by_control(step);
+    const double cancelled = model.nonlinear ? 1e-5 : 1e-12;  // what error leaves of a true zero
     for (int j = 0; j < model.controls; ++j) {
       input[j] = by_control.col(j).dot(row);
-      if (std::abs(input[j]) < 1e-13 * by_control.col(j).cwiseAbs().dot(row.cwiseAbs()))
+      if (std::abs(input[j]) < cancelled * by_control.col(j).cwiseAbs().dot(row.cwiseAbs()))
         input[j] = 0;
     }
     Response& response = owner_.responses_[count_];
@@ -160,7 +164,10 @@ void Margins::measure_feedback(const Jacobians& plant, Step step) {
   feedback_strength_ = kInfinity;
   for (int j = 0; j < m; ++j) {
     const double planning = spread.row(j).norm();
-    const double available = std::min(std::max(planning, effort_[j]), authority(j, step) / margin_);
+    const double unlimited = std::max(planning, effort_[j]);
+    const double available =
+        model.limits_controls() ? std::min(kReserveShare * effort_[j], authority(j, step) / margin_)
+                                : unlimited;
     feedback_strength_ = std::min(feedback_strength_, available / planning);
   }
 }
@@ -193,7 +200,7 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   if (margin.reach == Margin::kNever) {
     margin.unit_variance = 0;
     // An input that varies in time may have acted longer ago than the search went.
-    if (!model_->is_time_invariant()) margin.reach = longest_reach(*model_);
+    if (model_->linear.matrices_vary()) margin.reach = longest_reach(*model_);
     return margin;
   }
 
@@ -214,20 +221,27 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   margin.first = margin.last = margin_ * deviation(margin.reach);
   // Noise adds up unopposed until steady feedback can move the row as far.
   double shortfall = deviation(margin.reach) / (feedback_strength_ * corrected);
+  // A response that more than doubles is cancelled at once only by controls that alternate without
+  // dying down, which a limited actuator cannot give.
+  const bool needs_second_step =
+      model_->limits_controls() &&
+      responses[margin.reach + 1].planning > 4.5 * responses[margin.reach].planning;
+  if (needs_second_step) shortfall = kInfinity;
   for (int lag = margin.reach + 1; shortfall > 1.001 && margin.growth_steps < kLongestGrowth;
        ++lag) {
     plant_variance += responses[lag + delay].plant;
     corrected += std::sqrt(responses[lag].planning);
     const double next = deviation(lag) / (feedback_strength_ * corrected);
-    if (!(next < 0.97 * shortfall)) break;  // waiting does not help against an unstable plant
+    if (!(next < 0.985 * shortfall)) break;  // waiting does not help against an unstable plant
     shortfall = next;
     margin.last = std::max(margin.last, margin_ * deviation(lag));
     ++margin.growth_steps;
   }
 
   if (model_->limits_states()) {
-    margin.reserve = margin_ * std::sqrt(on_control.cwiseProduct(effort_).squaredNorm() +
-                                         on_rate.cwiseProduct(rate_effort_).squaredNorm());
+    margin.reserve = margin_ * kReserveShare *
+                     std::sqrt(on_control.cwiseProduct(effort_).squaredNorm() +
+                               on_rate.cwiseProduct(rate_effort_).squaredNorm());
     prior_->neutral(*model_, step, neutral_);
     margin.neutral = on_control.dot(neutral_);
   }

@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'Model', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
+__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'MOST_END_STATES', 'Model', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_obstacles', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
 class Shape:
     @staticmethod
     def disc(arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex) -> Shape:
@@ -144,6 +144,8 @@ def set_end_function(arg0: Model, arg1: Function, arg2: collections.abc.Sequence
     ...
 def set_nonlinear(arg0: Model, arg1: Function, arg2: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> None:
     ...
+def set_obstacles(arg0: Model, arg1: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, typing.Annotated[collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], "FixedSize(2)"], typing.SupportsInt | typing.SupportsIndex, typing.Annotated[numpy.typing.ArrayLike, numpy.float64]]]) -> None:
+    ...
 def set_state_function(arg0: Model, arg1: Function, arg2: typing.SupportsFloat | typing.SupportsIndex) -> None:
     ...
 def simulate(arg0: Controller, arg1: Model, arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg3: typing.SupportsInt | typing.SupportsIndex, arg4: Purpose, arg5: typing.SupportsInt | typing.SupportsIndex, arg6: typing.SupportsInt | typing.SupportsIndex, arg7: typing.SupportsInt | typing.SupportsIndex, arg8: dict, arg9: collections.abc.Callable) -> None:
@@ -153,3 +155,4 @@ def threefry(arg0: typing.Annotated[collections.abc.Sequence[typing.SupportsInt 
 def truncated_moments(mean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], variance: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], lower: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], upper: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], out: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> bool:
     ...
 ENDLESS: int = 4611686018427387903
+MOST_END_STATES: int = 4
