@@ -1,10 +1,12 @@
 """The timers and the table printer that the benchmarks share."""
 
 import gc
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,6 +58,10 @@ def step_seconds(controller: Any, paths: Iterable[np.ndarray]) -> np.ndarray:
                 control(x, t)
                 times.append(clock() - started)
     return np.array(times)
+
+
+def resident_bytes() -> int:
+    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def duration(seconds: float) -> str:

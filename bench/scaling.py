@@ -1,17 +1,15 @@
 """Time and memory against the number of steps. Each row is measured in a fresh process."""
 
 import multiprocessing
-import re
 import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import pathep as pe
-from bench._timing import duration, print_table, seconds_per_call, step_seconds
+from bench._timing import duration, print_table, resident_bytes, seconds_per_call, step_seconds
 from bench.peers.mpc import TightenedMPC
 from bench.problems import corridor
 
@@ -20,10 +18,6 @@ TASKS = {
     "corridor, 6 states": partial(corridor, 6),
     "slalom": partial(pe.tasks.get, "slalom"),  # still one second long, in ever finer steps
 }
-
-
-def resident_bytes() -> int:
-    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def measure(name: str, steps: int) -> list[object]:

@@ -1,0 +1,40 @@
+"""A short run of the campaign of random problems, and checks that its judges can object."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bench import campaign
+from bench._hostile import FAMILIES
+
+import pathep as pe
+
+
+@pytest.mark.parametrize(
+    "family", ["ordinary", "unstable", "uncontrollable", "badly scaled", "infeasible"]
+)
+def test_random_problems_get_right_answers(family):
+    seeds = range(FAMILIES.index(family), 600, len(FAMILIES))
+    assert {seed: found for seed in seeds if (found := campaign.findings(seed))} == {}
+
+
+@pytest.mark.parametrize(
+    ("family", "spoil", "objection"),
+    [
+        ("ordinary", lambda plan: replace(plan, mean=plan.mean * np.nan), "not finite"),
+        ("ordinary", lambda plan: replace(plan, mean=plan.mean + 100), "breaks a limit"),
+        ("ordinary", lambda plan: replace(plan, status=pe.Status.INFEASIBLE), "says INFEASIBLE"),
+        ("infeasible", lambda plan: replace(plan, status=pe.Status.OK), "says OK"),
+        (
+            "infeasible",
+            lambda plan: replace(plan, controls=plan.controls + 9),
+            "outside its limits",
+        ),
+        ("tiny noise", lambda plan: replace(plan, controls=plan.controls + 0.1), "not the QP's"),
+    ],
+)
+def test_a_spoiled_plan_is_caught(monkeypatch, family, spoil, objection):
+    plan = pe.EP.plan
+    monkeypatch.setattr(pe.EP, "plan", lambda *arguments: spoil(plan(*arguments)))
+    seeds = range(FAMILIES.index(family), 24, len(FAMILIES))
+    assert any(objection in finding for seed in seeds for finding in campaign.findings(seed))
