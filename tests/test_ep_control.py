@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from bench._timing import visited_states
 from bench.problems import corridor
+from examples import quadcopter
 from linear_oracles import at, varying_problem
 
 import pathep as pe
@@ -30,9 +31,9 @@ def distance_from_plan(controller, x, t):
     return np.sqrt(gap @ np.linalg.solve(at(controller.problem.noise_cov, t, 2), gap) / len(gap))
 
 
-def worst_episode(problem, x0, *, margin=3, episodes=3):
-    controller, worst = pe.EP(problem, margin=margin), 0
-    run = pe.simulate(controller, x0, episodes=episodes, seed=0, paths=True)
+def worst_episode(problem, x0, *, episodes=3, steps=None, **options):
+    controller, worst = pe.EP(problem, **options), 0
+    run = pe.simulate(controller, x0, episodes=episodes, seed=0, steps=steps, paths=True)
     for path in visited_states(run):
         controller.reset()
         distances = [distance_from_plan(controller, x, t) for t, x in enumerate(path)]
@@ -45,6 +46,26 @@ def worst_episode(problem, x0, *, margin=3, episodes=3):
 def test_control_stays_near_the_plan_on_the_suite(name, margin):
     task = pe.tasks.get(name)
     assert worst_episode(task.problem, task.x0, margin=margin) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "horizon"),
+    [
+        ("brake", {}, None),
+        ("brake", {"control_rate_limits": (-0.3, 0.3)}, None),
+        ("drift", {}, 20),
+        ("lane", {"delay": 2, "estimate_cov": 1e-4}, None),
+        ("lane", {}, 20),
+    ],
+)
+def test_control_stays_near_the_plan_on_real_plants(name, changes, horizon):
+    task = pe.tasks.get(name)
+    assert worst_episode(task.problem.replace(**changes), task.x0, horizon=horizon) < 0.02
+
+
+def test_control_stays_near_the_plan_on_the_quadcopter():
+    task, horizon = quadcopter.task(), quadcopter.HORIZON
+    assert worst_episode(task.problem, task.x0, episodes=1, steps=100, horizon=horizon) < 0.02
 
 
 @pytest.mark.parametrize("seed", range(3))
