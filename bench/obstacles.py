@@ -1,0 +1,159 @@
+"""Risk, cost and speed among obstacles: `python -m bench.obstacles [part ...]`."""
+
+import argparse
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import pathep as pe
+from bench._timing import duration, print_table, step_seconds, visited_states
+
+TASK = pe.tasks.get("discs")
+A, B = TASK.problem.dynamics.A, TASK.problem.dynamics.B
+STEPS, DT, GOAL, END_WEIGHT = 60, 0.05, np.array([4.0, 0, 0, 0]), 20
+CENTERS = np.array([disc.center for disc in TASK.problem.constraints])
+RADIUS = 0.4
+
+
+def own_controllers() -> dict[str, pe.EP]:
+    import numba
+
+    pointer = numba.types.CPointer(numba.float64)
+
+    @numba.cfunc(numba.void(pointer, pointer, pointer))
+    def compiled(x, u, out):  # type: ignore[no-untyped-def]
+        for i in range(2):
+            out[i] = x[i] + DT * x[i + 2]
+            out[i + 2] = x[i + 2] + DT * u[i]
+
+    plants = {
+        "EP, Linear": TASK.problem.dynamics,
+        "EP, numba": pe.Nonlinear(compiled, 4, 2),
+        "EP, NumPy": pe.Nonlinear(lambda x, u: x @ A.T + u @ B.T, 4, 2),
+    }
+    return {name: pe.EP(TASK.problem.replace(dynamics=plant)) for name, plant in plants.items()}
+
+
+def fatrop(shift: float = 0.05, weight: float = 1e3, **options: Any) -> Any:
+    """It is told the best way round, which it cannot find by itself."""
+    import casadi
+
+    from bench.peers.fatrop import FatropMPC
+
+    plan = pe.EP(TASK.problem).plan(TASK.x0)
+
+    def limits(x: Any, u: Any, p: Any) -> Any:
+        distances = [casadi.norm_2(x[:2] - center) for center in CENTERS]
+        return casadi.vertcat(*distances) - RADIUS - shift
+
+    return FatropMPC(
+        lambda x, u: casadi.sparsify(casadi.DM(A)) @ x + casadi.sparsify(casadi.DM(B)) @ u,
+        lambda x, u, p: DT / 2 * casadi.sumsqr(u),
+        lambda x, p: END_WEIGHT / 2 * casadi.sumsqr(x - GOAL),
+        limits,
+        states=4,
+        controls=2,
+        horizon=STEPS,
+        steps=STEPS,
+        weight=weight,
+        mu_init=1e-4,
+        guess=lambda x, horizon: (plan.mean[-horizon - 1 :], plan.controls[-horizon:]),
+        **options,
+    )
+
+
+def mppi(samples: int, variance: float = 2, shift: float = 0.03, penalty: float = 20) -> Any:
+    import torch
+
+    from bench.peers.mppi import Mppi
+
+    transition, push, goal, centers = (torch.tensor(x, dtype=torch.float32) for x in (A.T, B.T, GOAL, CENTERS))
+
+    def path_cost(x: Any, u: Any) -> Any:
+        across, up = x[..., 0].contiguous(), x[..., 1].contiguous()
+        gaps = [(across - a).square_() + (up - b).square_() for a, b in centers]
+        depth = ((RADIUS + shift) ** 2 - torch.stack(gaps).amin(0)).clamp_(min=0)
+        return penalty * depth.sum(1) + END_WEIGHT / 2 * (x[:, -1] - goal).square().sum(1)
+
+    return Mppi(
+        lambda x, u: torch.addmm(x @ transition, u, push),
+        path_cost,
+        states=4,
+        exploration=[variance] * 2,
+        temperature=DT * variance,  # so that its charge for a control is the task's
+        horizon=STEPS,
+        steps=STEPS,
+        samples=samples,
+    )
+
+
+def run(controller: Any, episodes: int, seed: int = 1) -> pe.Episodes:
+    return pe.simulate(controller, TASK.x0, plant=TASK.problem, episodes=episodes, seed=seed, paths=True)
+
+
+def score(episodes: pe.Episodes) -> list[str]:
+    return [f"{episodes.success.mean():.2%}", f"{episodes.cost[episodes.success].mean():.2f}"]
+
+
+def risk() -> None:
+    rows = [["discs", 4000, *score(run(pe.EP(TASK.problem), 4000))]]
+    fields = [pe.tasks.get("discs", field=seed) for seed in range(50)]
+    rates = [pe.simulate(pe.EP(task.problem), task.x0, episodes=40, seed=seed).success.mean() for seed, task in enumerate(fields)]
+    rows.append(["50 random fields", 2000, f"{np.mean(rates):.2%}", ""])
+    print_table("EP with its defaults", ["task", "episodes", "success", "cost"], rows)
+
+
+PEERS = {
+    "fatrop": fatrop,
+    "pytorch_mppi, 1,000 samples": partial(mppi, 1000),
+    "pytorch_mppi, 10,000 samples": partial(mppi, 10_000),
+}
+
+
+def peers() -> None:
+    rows = []
+    for (name, build), episodes in zip(PEERS.items(), (200, 100, 20), strict=True):
+        own = run(pe.EP(TASK.problem), episodes)
+        rows.append([name, episodes, *score(run(build(), episodes)), *score(own)])
+    print_table("The peers on discs, and EP on the same noise", ["peer", "episodes", "success", "cost", "EP's success", "EP's cost"], rows)
+
+
+def speed() -> None:
+    times = {}
+    for name, controller in (own_controllers() | {name: build() for name, build in PEERS.items()}).items():
+        paths = visited_states(run(controller, 2 if "10,000" in name else 10))  # this also builds the solvers
+        times[name] = step_seconds(controller, paths)
+    rows = [
+        [name, *(duration(f(seconds)) for f in (np.median, np.mean, np.max))]
+        + [np.median(times[peer]) / np.median(seconds) if name not in PEERS else "" for peer in PEERS]
+        for name, seconds in times.items()
+    ]
+    print_table("A step on discs, and each peer's median over ours", ["controller", "median", "mean", "longest", *PEERS], rows)
+
+
+def scaling() -> None:
+    rows = []
+    for count in (10, 100, 1000):
+        centers = np.random.default_rng(0).uniform((0.6, -2), (3.4, 2), (count, 2))
+        discs = [pe.Disc(center, 0.5 / np.sqrt(count)) for center in centers]
+        controller = pe.EP(TASK.problem.replace(constraints=discs, noise_cov=0.05))
+        started = time.perf_counter()
+        controller.control(TASK.x0, 0)
+        first = time.perf_counter() - started
+        episodes = pe.simulate(controller, TASK.x0, episodes=5, seed=0, paths=True)
+        rows.append([count, duration(first), duration(np.median(step_seconds(controller, visited_states(episodes))))])
+    print_table("Discs that cover 7% of the field", ["discs", "first step", "median step"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (risk, peers, speed, scaling)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    for name in parser.parse_args().parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
