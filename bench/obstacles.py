@@ -64,25 +64,36 @@ def fatrop(shift: float = 0.05, weight: float = 1e3, **options: Any) -> Any:
     )
 
 
-def mppi(samples: int, variance: float = 2, shift: float = 0.03, penalty: float = 20) -> Any:
+def mppi(
+    samples: int,
+    variance: float = 0.1,
+    temperature: float = 0.02,
+    shift: float = 0.05,
+    penalty: float = 50,
+) -> Any:
     import torch
 
     from bench.peers.mppi import Mppi
 
-    transition, push, goal, centers = (torch.tensor(x, dtype=torch.float32) for x in (A.T, B.T, GOAL, CENTERS))
+    transition, push, goal, centers = (
+        torch.tensor(x, dtype=torch.float32) for x in (A.T, B.T, GOAL, CENTERS)
+    )
 
     def path_cost(x: Any, u: Any) -> Any:
         across, up = x[..., 0].contiguous(), x[..., 1].contiguous()
         gaps = [(across - a).square_() + (up - b).square_() for a, b in centers]
         depth = ((RADIUS + shift) ** 2 - torch.stack(gaps).amin(0)).clamp_(min=0)
-        return penalty * depth.sum(1) + END_WEIGHT / 2 * (x[:, -1] - goal).square().sum(1)
+        effort = (
+            (DT - temperature / variance) / 2 * u.square().sum((1, 2))
+        )  # the library adds the rest
+        return effort + penalty * depth.sum(1) + END_WEIGHT / 2 * (x[:, -1] - goal).square().sum(1)
 
     return Mppi(
         lambda x, u: torch.addmm(x @ transition, u, push),
         path_cost,
         states=4,
         exploration=[variance] * 2,
-        temperature=DT * variance,  # so that its charge for a control is the task's
+        temperature=temperature,
         horizon=STEPS,
         steps=STEPS,
         samples=samples,
@@ -90,7 +101,9 @@ def mppi(samples: int, variance: float = 2, shift: float = 0.03, penalty: float 
 
 
 def run(controller: Any, episodes: int, seed: int = 1) -> pe.Episodes:
-    return pe.simulate(controller, TASK.x0, plant=TASK.problem, episodes=episodes, seed=seed, paths=True)
+    return pe.simulate(
+        controller, TASK.x0, plant=TASK.problem, episodes=episodes, seed=seed, paths=True
+    )
 
 
 def score(episodes: pe.Episodes) -> list[str]:
@@ -100,7 +113,10 @@ def score(episodes: pe.Episodes) -> list[str]:
 def risk() -> None:
     rows = [["discs", 4000, *score(run(pe.EP(TASK.problem), 4000))]]
     fields = [pe.tasks.get("discs", field=seed) for seed in range(50)]
-    rates = [pe.simulate(pe.EP(task.problem), task.x0, episodes=40, seed=seed).success.mean() for seed, task in enumerate(fields)]
+    rates = [
+        pe.simulate(pe.EP(task.problem), task.x0, episodes=40, seed=seed).success.mean()
+        for seed, task in enumerate(fields)
+    ]
     rows.append(["50 random fields", 2000, f"{np.mean(rates):.2%}", ""])
     print_table("EP with its defaults", ["task", "episodes", "success", "cost"], rows)
 
@@ -117,20 +133,35 @@ def peers() -> None:
     for (name, build), episodes in zip(PEERS.items(), (200, 100, 20), strict=True):
         own = run(pe.EP(TASK.problem), episodes)
         rows.append([name, episodes, *score(run(build(), episodes)), *score(own)])
-    print_table("The peers on discs, and EP on the same noise", ["peer", "episodes", "success", "cost", "EP's success", "EP's cost"], rows)
+    print_table(
+        "The peers on discs, and EP on the same noise",
+        ["peer", "episodes", "success", "cost", "EP's success", "EP's cost"],
+        rows,
+    )
 
 
 def speed() -> None:
     times = {}
-    for name, controller in (own_controllers() | {name: build() for name, build in PEERS.items()}).items():
-        paths = visited_states(run(controller, 2 if "10,000" in name else 10))  # this also builds the solvers
+    for name, controller in (
+        own_controllers() | {name: build() for name, build in PEERS.items()}
+    ).items():
+        paths = visited_states(
+            run(controller, 2 if "10,000" in name else 10)
+        )  # this also builds the solvers
         times[name] = step_seconds(controller, paths)
     rows = [
         [name, *(duration(f(seconds)) for f in (np.median, np.mean, np.max))]
-        + [np.median(times[peer]) / np.median(seconds) if name not in PEERS else "" for peer in PEERS]
+        + [
+            np.median(times[peer]) / np.median(seconds) if name not in PEERS else ""
+            for peer in PEERS
+        ]
         for name, seconds in times.items()
     ]
-    print_table("A step on discs, and each peer's median over ours", ["controller", "median", "mean", "longest", *PEERS], rows)
+    print_table(
+        "A step on discs, and each peer's median over ours",
+        ["controller", "median", "mean", "longest", *PEERS],
+        rows,
+    )
 
 
 def scaling() -> None:
@@ -143,7 +174,13 @@ def scaling() -> None:
         controller.control(TASK.x0, 0)
         first = time.perf_counter() - started
         episodes = pe.simulate(controller, TASK.x0, episodes=5, seed=0, paths=True)
-        rows.append([count, duration(first), duration(np.median(step_seconds(controller, visited_states(episodes))))])
+        rows.append(
+            [
+                count,
+                duration(first),
+                duration(np.median(step_seconds(controller, visited_states(episodes)))),
+            ]
+        )
     print_table("Discs that cover 7% of the field", ["discs", "first step", "median step"], rows)
 
 

@@ -138,7 +138,11 @@ def test_a_problem_without_forks_has_one_mode(box):
         {"delay": 2},
         {"control_limits": None, "constraints": ()},
         {"control_rate_limits": (-0.5, 0.5)},
-        {"dynamics": pe.Nonlinear(lambda x, u: x + 0.05 * np.c_[x[:, 1], np.tanh(u / 5) * 5], 2, 1)},
+        {
+            "dynamics": pe.Nonlinear(
+                lambda x, u: x + 0.05 * np.c_[x[:, 1], np.tanh(u / 5) * 5], 2, 1
+            )
+        },
     ],
     ids=lambda changes: ",".join(changes) or "plain",
 )
@@ -191,7 +195,9 @@ def test_a_c_function_gives_the_same_controls():
     def compiled(x, out):
         out[0] = 10 * (x[0] ** 2 - 1) ** 2
 
-    assert pe.EP(free(compiled)).control([0.2], 0) == pytest.approx(pe.EP(free(two_wells)).control([0.2], 0))
+    assert pe.EP(free(compiled)).control([0.2], 0) == pytest.approx(
+        pe.EP(free(two_wells)).control([0.2], 0)
+    )
 
 
 def test_an_infinite_cost_gets_the_margin_of_a_bound():
@@ -283,7 +289,12 @@ def test_both_swings_of_a_pendulum():
 def test_update_changes_the_end_cost():
     controller = pe.EP(free(pe.Quadratic(5, 1)))
     controller.control([0], 0)
-    costs = [wells(np.array([[-2.0], [3.0]]), 50), wells(np.array([[-3.0], [1.0]]), 50), None, two_wells]
+    costs = [
+        wells(np.array([[-2.0], [3.0]]), 50),
+        wells(np.array([[-3.0], [1.0]]), 50),
+        None,
+        two_wells,
+    ]
     for t, cost in enumerate(costs, start=1):
         controller.update(end_cost=cost)
         wanted = pe.EP(free(cost)).plan([0.3], t).control

@@ -82,7 +82,10 @@ def test_the_simulator_judges_the_line_between_states(obstacle, step):
     ("obstacle", "message"),
     [
         (pe.Disc((0, 0), 1, axes=(0, 4)), r"constraints\[0\] axes"),
-        (pe.Disc(np.zeros((59, 2)), 1), r"constraints\[0\] center must have a row for each of the 60"),
+        (
+            pe.Disc(np.zeros((59, 2)), 1),
+            r"constraints\[0\] center must have a row for each of the 60",
+        ),
         (pe.Disc((0, 0), np.ones((3, 1))), r"constraints\[0\] radius"),
         (pe.Polygon([[(0, 0), (1, 0), (0, 1)]] * 2), r"constraints\[0\] vertices"),
     ],
@@ -94,7 +97,13 @@ def test_obstacles_must_fit_the_problem(obstacle, message):
 
 def test_discs_has_four_ways_and_takes_the_gap():
     plan = pe.EP(DISCS.problem).plan(START)
-    ways = [(heights_at(1.3, mode.mean)[0] > 0, np.digitize(heights_at(2.7, mode.mean)[0], (-0.6, 0.45))) for mode in plan.modes]
+    ways = [
+        (
+            heights_at(1.3, mode.mean)[0] > 0,
+            np.digitize(heights_at(2.7, mode.mean)[0], (-0.6, 0.45)),
+        )
+        for mode in plan.modes
+    ]
     assert ways == [(False, 1), (True, 1), (True, 2), (False, 0)]
     assert sum(mode.weight for mode in plan.modes) == pytest.approx(1)
     for mode in plan.modes:
@@ -122,7 +131,9 @@ def test_with_no_noise_the_plan_is_the_shortest_path():
         ends = np.array([(0, 0), end]) - (2, 0.2)
         radii = np.linalg.norm(ends, axis=1)
         arc = np.arccos(ends[0] @ ends[1] / radii.prod()) - np.arccos(0.7 / radii).sum()
-        return (np.sqrt(radii**2 - 0.49).sum() + 0.7 * arc) ** 2 / 4 + 25 * np.sum((end - (4, 0)) ** 2)
+        return (np.sqrt(radii**2 - 0.49).sum() + 0.7 * arc) ** 2 / 4 + 25 * np.sum(
+            (end - (4, 0)) ** 2
+        )
 
     least = optimize.minimize(cost, [3.9, 0]).fun
     episodes = pe.simulate(pe.EP(problem), [0, 0], episodes=1)
@@ -217,7 +228,9 @@ def test_it_commits_to_one_side():
 def test_a_receding_horizon_gets_past_a_flat_face():
     cost = pe.Quadratic((0.1, 0.1, 0.02, 0.02), (4, 0, 0, 0))
     problem = among(rectangle(2, 2.2, -0.6, 0.6), steps=None, end_cost=None, state_cost=cost)
-    episodes = pe.simulate(pe.EP(problem, horizon=25), START, episodes=5, steps=130, seed=0, paths=True)
+    episodes = pe.simulate(
+        pe.EP(problem, horizon=25), START, episodes=5, steps=130, seed=0, paths=True
+    )
     assert episodes.success.all()
     assert (episodes.states[:, -1, 0] > 3).all()
 
@@ -225,7 +238,13 @@ def test_a_receding_horizon_gets_past_a_flat_face():
 def test_update_moves_adds_and_removes_obstacles():
     controller = pe.EP(among())
     controller.control(START, 0)
-    fields = [[pe.Disc((2, 0.3), 0.6)], [pe.Disc((2, -0.3), 0.6)], SCENES["slit"], SCENES["pocket round the start"][1:], []]
+    fields = [
+        [pe.Disc((2, 0.3), 0.6)],
+        [pe.Disc((2, -0.3), 0.6)],
+        SCENES["slit"],
+        SCENES["pocket round the start"][1:],
+        [],
+    ]
     for t, field in enumerate(fields, start=1):
         controller.update(constraints=field)
         wanted = pe.EP(among(*field)).plan(START, t).control
@@ -245,14 +264,18 @@ def test_an_obstacle_that_is_known_only_through_updates():
 
 
 def test_a_nonlinear_plant_and_an_end_cost_with_two_basins():
-    car = pe.Nonlinear(lambda x, u: np.c_[x[:, 3] * np.cos(x[:, 2]), x[:, 3] * np.sin(x[:, 2]), u], 4, 2)
+    car = pe.Nonlinear(
+        lambda x, u: np.c_[x[:, 3] * np.cos(x[:, 2]), x[:, 3] * np.sin(x[:, 2]), u], 4, 2
+    )
     problem = pe.Problem.from_continuous(
         car,
         dt=0.1,
         steps=30,
         noise_intensity=0.02,
         control_cost=1,
-        end_cost=pe.EndCost(lambda z: 20 * ((z[:, 0] - 4) ** 2 + (np.abs(z[:, 1]) - 1) ** 2), (0, 1)),
+        end_cost=pe.EndCost(
+            lambda z: 20 * ((z[:, 0] - 4) ** 2 + (np.abs(z[:, 1]) - 1) ** 2), (0, 1)
+        ),
         constraints=[rectangle(2, 2.001, 0.1, 3)],
     )
     episodes = pe.simulate(pe.EP(problem), [0, 0, 0.05, 1], episodes=3, seed=0, paths=True)

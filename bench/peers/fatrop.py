@@ -99,7 +99,9 @@ class FatropMPC:
                 rows.append((x - start, 0, 0))
             rows.append((limits(x, u * (k < horizon), p) + violation, 0, np.inf))
         lower, upper = (
-            np.concatenate([np.broadcast_to(row[side], row[0].numel()) for row in rows], dtype=float)
+            np.concatenate(
+                [np.broadcast_to(row[side], row[0].numel()) for row in rows], dtype=float
+            )
             for side in (1, 2)
         )
         program = {

@@ -10,7 +10,7 @@ namespace pathep {
 namespace {
 
 constexpr int kMostFailures = 3;
-constexpr double kSmallestShare = 0.05;
+constexpr double kLeastUpdate = 0.05;
 constexpr int kRefitsWithLiveInsets = 3;
 constexpr int kRefitsWithInsets =
     16;                      // after so many in real time, the margin is taken to be out of reach
@@ -91,7 +91,7 @@ double EndCostFactor::fit(Window& window, const Refit& refit) {
     const bool turns_back =
         whitening.lazyProduct(landscape.whitening().lazyProduct(last_move_).eval())
             .dot(whitening.lazyProduct(move)) < 0;
-    share_ = std::clamp(share_ * (turns_back ? 0.6 : 1.3), kSmallestShare, 1.0);
+    share_ = std::clamp(share_ * (turns_back ? 0.6 : 1.3), kLeastUpdate, 1.0);
   }
   last_move_ = landscape.cavity().root.lazyProduct(move);
   if (!old.empty() && share_ < 1) {

@@ -16,10 +16,10 @@ constexpr double kHopeless = 10, kHopelessInPlans = 40;
 constexpr double kScoreError = 0.01;
 constexpr std::size_t kMostModes = 4, kMostModesInPlans = 16;
 
-// Changes of the leader's controls from one call to the next, as Σ Δw². The plant's noise gives
-// about 1 for each control.
-constexpr double kNotableChange = 3, kSurprisingChange = 16;
-constexpr double kSurprisingShare = 0.1;  // of the effort
+// A change of the leader's controls from one call to the next, as Σ Δw², that the plant's noise
+// does not explain: that gives up to about 1 for each control.
+constexpr double kSurprisingChange = 6, kSurprisingPerControl = 3;
+constexpr double kSurprisingShare = 0.05;  // of the effort
 constexpr int kWeighingPeriod = 4, kUpdatePause = 4, kLongestPause = 16;
 
 }  // namespace
@@ -55,19 +55,23 @@ Outcome Modes::solve_all(const Situation& situation, const Accuracy& accuracy, i
     modes_[0].solve(situation, accuracy, budget);
     if (modes_[0].grade() == Mode::kUnsettled && budget > 0)
       modes_[0].solve(situation, accuracy, budget);
-    const double change = measure_change() / formulation_->model().controls;
-    const bool troubled = (modes_[0].grade() != Mode::kSolved && budget > 0) ||
-                          change > kSurprisingChange + kSurprisingShare * modes_[0].effort();
+    const double change = measure_change();
+    const double usual = kSurprisingChange +
+                         kSurprisingPerControl * formulation_->model().controls +
+                         kSurprisingShare * modes_[0].effort();
+    schedule_.safe_drift -= std::sqrt(change);
+    const bool troubled = (modes_[0].grade() != Mode::kSolved && budget > 0) || change > usual;
     const bool searches = is_search_due(troubled);
     const int period =
         std::min(kWeighingPeriod, planner(0).window().chain().length() / kWeighingPeriod);
-    if (searches || (size() > 1 && (troubled || !consecutive || change > kNotableChange ||
+    if (searches || (size() > 1 && (troubled || !consecutive || schedule_.safe_drift < 0 ||
                                     ++schedule_.since_weighing >= period))) {
       bring_up_rivals(situation, accuracy, budget);
       if (searches) search_for_modes(formulation_, situation, modes_);
-      choose_leader(kLoyalty);
+      choose_leader();
       drop_hopeless(kHopeless, kMostModes);
       measure_change();
+      schedule_.safe_drift = safe_drift();
     }
   }
   schedule_.started = true;
@@ -90,6 +94,22 @@ void Modes::find_first(const Situation& situation, const Accuracy& accuracy) {
   }
   noises_.resize(0, 0);
   measure_change();
+  schedule_.safe_drift = safe_drift();
+}
+
+// A push that costs each mode Δw changes the gap between two by Δw·(w − w'), to first order. So no
+// rival can overtake before the leader's controls have changed by about this much.
+double Modes::safe_drift() {
+  double least = kInfinity;
+  for (int mode = 1; mode < size(); ++mode) {
+    Chain& chain = planner(mode).window().chain();
+    double apart = 0;
+    for (int i = 0; i < chain.length(); ++i)
+      apart += (chain.noise_mean(i) - noises_.col(i)).squaredNorm();
+    least = std::min(
+        least, 0.7 * (modes_[0].score() - modes_[mode].score() + kLoyalty) / std::sqrt(apart));
+  }
+  return least;
 }
 
 // Σ Δw² between the leader's controls and those of the last call; it notes the new ones.
@@ -137,7 +157,7 @@ void Modes::bring_up_rivals(const Situation& situation, const Accuracy& accuracy
 }
 
 // The leader gives way only to a rival that is clearly better.
-void Modes::choose_leader(double loyalty) {
+void Modes::choose_leader() {
   if (size() == 1) return;
   Mode leader = std::move(modes_[0]);
   modes_.erase(modes_.begin());
@@ -148,7 +168,7 @@ void Modes::choose_leader(double loyalty) {
                         (rival.grade() > leader.grade() || leader.grade() == Mode::kBroken);
   const bool overtaken =
       by_grade ? rival.grade() < leader.grade()
-               : rival.score() > leader.score() + loyalty + kScoreError * leader.effort();
+               : rival.score() > leader.score() + kLoyalty + kScoreError * leader.effort();
   modes_.insert(modes_.begin() + (overtaken ? 1 : 0), std::move(leader));
 }
 

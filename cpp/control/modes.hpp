@@ -40,17 +40,19 @@ class Modes {
   Outcome solve_all(const Situation& situation, const Accuracy& accuracy, int& budget);
   void find_first(const Situation& situation, const Accuracy& accuracy);
   double measure_change();
+  double safe_drift();
   bool is_search_due(bool surprised);
-  void choose_leader(double loyalty);
+  void choose_leader();
   void drop_hopeless(double gap, std::size_t most);
 
   // Counts are of calls, as a caller may repeat a step or skip some.
   struct Schedule {
     bool started = false, updated = false;
     int since_search = 0, since_weighing = 0;
-    int pause = 0;         // before trouble may start another search
-    int update_pause = 0;  // the same, for an update
-    int fruitless = 0;     // searches in a row that trouble started and that changed nothing
+    int pause = 0;          // before trouble may start another search
+    int update_pause = 0;   // the same, for an update
+    int fruitless = 0;      // searches in a row that trouble started
+    double safe_drift = 0;  // that is left before the rivals must be weighed
   };
 
   std::shared_ptr<const Formulation> formulation_;

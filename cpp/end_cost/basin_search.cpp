@@ -71,11 +71,8 @@ class Scan {
       if (points.row(node).norm() < inner && energies[node] >= least_energy_ - kBasinDepth)
         continue;
       least_energy_ = std::min(least_energy_, energies[node]);
-      const double width = std::min(radius * lattice_.spacing() / 2,
-                                    std::sqrt(Landscape::softening(points.row(node), 0)));
-      seeds_.push_back(
-          {{points.row(node), std::max(width, radius * lattice_.spacing() / 4) * identity},
-           energies[node]});
+      const Frame frame{points.row(node), radius * lattice_.spacing() / 3 * identity};
+      seeds_.push_back({frame, energies[node]});
     }
   }
 

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kDiscCorners = 12;
 constexpr double kLargestTurn = 2 * M_PI / kDiscCorners;  // at a corner of a ring
+// Among hundreds of shapes, showing that a goal is shut off would take seconds.
+constexpr std::size_t kMostArrivals = 200000, kMostPairs = 30000000;
 constexpr int kStart = 0, kGoal = 1;
 
 // A place to turn. With `side` 1 its shape is passed on the route's left, and with −1 on the right.
@@ -94,6 +96,7 @@ class Router {
       const auto [least, index] = open.top();
       open.pop();
       if (!found.empty() && least > query_.longest * found[0].length) break;
+      if (arrivals_.size() > kMostArrivals || pairs_ > kMostPairs) break;
       const Arrival here = arrivals_[index];
       if (!is_new(here)) continue;
       if (here.corner == kGoal) {
@@ -136,6 +139,7 @@ class Router {
   const std::vector<Leg>& legs_from(int index) {
     if (has_legs_[index]) return legs_[index];
     has_legs_[index] = true;
+    pairs_ += corners_.size();
     checkpoint();
     const Corner& from = corners_[index];
     for (int other = kGoal; other < static_cast<int>(corners_.size()); ++other) {
@@ -206,6 +210,7 @@ class Router {
   std::vector<bool> has_legs_;
   std::vector<std::vector<std::uint64_t>> seen_;
   std::vector<Arrival> arrivals_;
+  std::size_t pairs_ = 0;  // of corners, that have been tried as legs
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct RouteQuery {
   double longest = 1;  // over the length of the shortest
 };
 
-// The shortest first; none if the goal is shut off.
+// The shortest first; none if the goal is shut off, or the search grows too large.
 std::vector<Route> find_routes(const std::vector<const Shape*>& shapes, const RouteQuery& query);
 
 // 1 if the segment crosses the ray from the origin along x anticlockwise, −1 if clockwise, or 0.

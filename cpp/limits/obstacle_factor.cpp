@@ -12,6 +12,10 @@ namespace {
 constexpr double kSplitBelow = 0.85, kJoinAbove = 0.95;
 constexpr double kMuchNearer =
     0.2;  // the share by which an obstacle must be, to be watched instead
+// In real time a row is left as it is while it hardly bears on the plan and is nearly right.
+constexpr double kIdle = 0.1;      // its precision times the squared distance
+constexpr double kStale = 0.03;    // its relative error
+constexpr int kAlwaysWritten = 4;  // leading stages
 
 // A point is allowed if the linear limits on its two states alone hold it at some step.
 std::function<bool(Point)> within_limits(Window& window, const Obstacle& plane) {
@@ -66,7 +70,7 @@ Change ObstacleFactor::refit(Window& window, const Refit& refit) {
   Change change;
   for (int i = 0; i < length; ++i) {
     choose_watched(window, path, i);
-    change.altered |= write_stage(window, path, i);
+    change.altered |= write_stage(window, refit, i);
   }
   return change;
 }
@@ -80,7 +84,10 @@ void ObstacleFactor::extend_watches(Window& window, bool cold) {
   }
   for (; watched_until_ < window.front() + chain.length(); ++watched_until_) {
     const int i = static_cast<int>(watched_until_ - window.front());
-    std::copy_n(watches_of(window, i - 1), field_->watched(), watches_of(window, i));
+    for (int k = 0; k < field_->watched(); ++k) {
+      const Watch& before = watches_of(window, i - 1)[k];
+      watches_of(window, i)[k] = {before.obstacle, before.split, {}};
+    }
   }
 }
 
@@ -88,7 +95,7 @@ void ObstacleFactor::choose_watched(Window& window, const Path& path, int i) {
   const int count = field_->rows(), watched = field_->watched(), length = path.length();
   Watch* watches = watches_of(window, i);
   const auto watch = [&](int k, int obstacle) {
-    watches[k] = {obstacle, false};
+    watches[k] = {obstacle, false, {}};
     window.clear_row(i, first_row_ + k);
     window.clear_row(i, first_row_ + watched + k);
   };
@@ -119,7 +126,9 @@ void ObstacleFactor::choose_watched(Window& window, const Path& path, int i) {
   }
 }
 
-bool ObstacleFactor::write_stage(Window& window, const Path& path, int i) {
+bool ObstacleFactor::write_stage(Window& window, const Refit& refit, int i) {
+  const Path& path = refit.nominal;
+  const bool may_skip = !refit.thorough && i >= kAlwaysWritten;
   const int watched = field_->watched(), length = path.length();
   Watch* watches = watches_of(window, i);
   bool altered = false;
@@ -144,10 +153,19 @@ bool ObstacleFactor::write_stage(Window& window, const Path& path, int i) {
       write(k, before.normal, before.distance(point));
       write(watched + k, after.normal, after.distance(point));
       rows = watched + k + 1;
-    } else {
-      const Point sum = before.normal + after.normal;
-      write(k, (1 / norm(sum)) * sum, std::min(before.distance(point), after.distance(point)));
+      watches[k].written = {};
+      continue;
     }
+    const double distance = std::min(before.distance(point), after.distance(point));
+    HalfPlane& written = watches[k].written;
+    if (may_skip && window.chain().site(i, first_row_ + k).precision * square(distance) < kIdle &&
+        std::abs(written.distance(point) - distance) < kStale * distance &&
+        dot(written.normal, before.normal) > 1 - kStale) {
+      continue;
+    }
+    const Point sum = before.normal + after.normal, normal = (1 / norm(sum)) * sum;
+    write(k, normal, distance);
+    written = {normal, dot(normal, point) - distance};
   }
   window.chain().set_row_count(i, first_row_ + rows);
   return altered;

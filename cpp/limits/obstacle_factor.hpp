@@ -31,6 +31,7 @@ class ObstacleFactor final : public CopyableFactor<ObstacleFactor, Fork> {
   struct Watch {
     int obstacle = -1;
     bool split = false;  // over two rows
+    HalfPlane written;   // in its one row; none at first
   };
 
   Watch* watches_of(Window& window, int i) {
@@ -38,7 +39,7 @@ class ObstacleFactor final : public CopyableFactor<ObstacleFactor, Fork> {
   }
   void extend_watches(Window& window, bool cold);
   void choose_watched(Window& window, const Path& path, int i);
-  bool write_stage(Window& window, const Path& path, int i);
+  bool write_stage(Window& window, const Refit& refit, int i);
 
   const ObstacleField* field_;
   int first_row_;

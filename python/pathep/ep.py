@@ -8,8 +8,11 @@ from pathep import _checks
 from pathep._native import core
 from pathep.controller import Controller
 from pathep.end_cost import EndCost
+from pathep.obstacles import Obstacle
 from pathep.problem import Problem
 from pathep.results import Plan
+
+_MODES_IN_A_SEARCH = 20
 
 
 class EP(Controller):
@@ -68,10 +71,13 @@ class EP(Controller):
                 "EndCost(fn, states=(0, 1))"
             )
         size = problem.states + 2 * problem.controls + 3
+        obstacles = sum(isinstance(limit, Obstacle) for limit in problem.constraints)
         rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
+        rows += min(2 * obstacles, 8) - obstacles  # a step watches only the nearest
+        modes = _MODES_IN_A_SEARCH if obstacles or isinstance(end_cost, EndCost) else 1
         _checks.within_memory(
             f"planning {min(lengths):,} steps at once (give a shorter horizon)",
-            min(lengths) * (8 * size * (4 * size + rows) + 450 * rows),
+            modes * min(lengths) * (8 * size * (4 * size + rows) + 450 * rows + 24 * obstacles),
         )
 
     def _build(self, model: core.Model) -> core.Controller:
