@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kResolution = 0.01;  // of the largest control on the path
 constexpr double kDiscount = 0.8;
-constexpr double kSmallestShare = 0.02;
+constexpr double kSmallestStep = 0.02;
 constexpr double kTrustedDefect = 2;  // the summed new defects, over the largest move of a state
 
 }  // namespace
@@ -35,7 +35,7 @@ void StepControl::advance(const Model& model, Path& nominal, const Path& solutio
   if (last_.size() == step_.size()) {
     const double aitken =
         share_ * last_.cwiseProduct(last_ - step_).sum() / (last_ - step_).squaredNorm();
-    share_ = std::clamp(aitken > 0 ? aitken : 1.0, kSmallestShare, std::min(1.0, 2 * share_));
+    share_ = std::clamp(aitken > 0 ? aitken : 1.0, kSmallestStep, std::min(1.0, 2 * share_));
   }
   if (model.nonlinear) share_ = trusted_share(model, nominal, solution, share_);
   last_ = step_;
