@@ -65,6 +65,13 @@ Separation Shape::separation(Point from, Point to) const {
   return along_normal(distance, normal, from, to, share);
 }
 
+double Shape::support(Point normal) const {
+  if (edges_.empty()) return dot(normal, center_) + radius_;
+  double largest = -kFar;
+  for (const Edge& edge : edges_) largest = std::max(largest, dot(normal, edge.from));
+  return largest;
+}
+
 Separation Shape::from_disc(Point from, Point to) const {
   const double share = nearest_share(from, to, center_);
   const Point span = to - from;

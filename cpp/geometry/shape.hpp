@@ -26,10 +26,13 @@ class Shape {
 
   Separation separation(Point point) const;
   Separation separation(Point from, Point to) const;
+  // The largest normal · p over the shape's points p, for a normal of unit length.
+  double support(Point normal) const;
 
   struct Edge {
     Point from, to, normal;
   };
+  bool is_disc() const { return edges_.empty(); }
   // None for a disc.
   const std::vector<Edge>& edges() const { return edges_; }
   // A disc that holds the shape, and whose centre the shape holds.

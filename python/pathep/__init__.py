@@ -1,6 +1,6 @@
 """Control of noisy systems inside hard limits, by Expectation Propagation."""
 
-from pathep import plot, tasks
+from pathep import arm, plot, tasks
 from pathep._native import VECTOR_LEVEL
 from pathep.calibration import RiskCurve, calibrate, risk_curve
 from pathep.causes import Cause
@@ -53,6 +53,7 @@ __all__ = [
     "SolveWarning",
     "Status",
     "Task",
+    "arm",
     "calibrate",
     "plot",
     "risk_curve",

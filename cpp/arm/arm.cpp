@@ -1,0 +1,128 @@
+#include "arm/arm.hpp"
+
+#include "math/simd.hpp"
+
+namespace pathep::arm {
+namespace {
+
+using Pack = simd::Pack<>;
+
+PATHEP_INLINE Pack rounded(Pack x) { return (x + 0x1.8p52) - 0x1.8p52; }
+
+// Σ (−x²)^k / (2k + First)!, by Horner's rule; exact to rounding for |x| ≤ π/2.
+template <int First>
+PATHEP_INLINE Pack alternating_series(Pack x_squared) {
+  Pack sum = simd::fill<Pack>(1);
+#pragma GCC unroll 10
+  for (int n = 20 + First; n > First; n -= 2) sum = 1 - sum * (x_squared * (1.0 / (n * (n - 1))));
+  return sum;
+}
+
+// Eigen has no vector sine for doubles, and the scalar one would be most of a collision test.
+PATHEP_INLINE void cosine_and_sine(Pack angle, Pack& cosine, Pack& sine) {
+  const Pack half_turns = rounded(angle * M_1_PI), rest = angle - half_turns * M_PI;
+  const Pack odd = half_turns - 2 * rounded(0.5 * half_turns), sign = 1 - 2 * odd * odd;
+  cosine = sign * alternating_series<0>(rest * rest);
+  sine = sign * rest * alternating_series<1>(rest * rest);
+}
+
+// The least change of the joints that moves the tip by `error`, to first order.
+Pose damped_step(const Pose& along_x, const Pose& along_y, Point error, double damping) {
+  const double xx = along_x.squaredNorm() + damping, yy = along_y.squaredNorm() + damping;
+  const double xy = along_x.dot(along_y), scale = 1 / (xx * yy - xy * xy);
+  return scale * (yy * error.x - xy * error.y) * along_x +
+         scale * (xx * error.y - xy * error.x) * along_y;
+}
+
+}  // namespace
+
+double length_of(const Path& path) {
+  double length = 0;
+  for (std::size_t i = 1; i < path.size(); ++i) length += (path[i] - path[i - 1]).norm();
+  return length;
+}
+
+Pose pose_along(const Path& path, double share) {
+  double left = share * length_of(path);
+  for (std::size_t i = 1; i < path.size(); ++i) {
+    const double length = (path[i] - path[i - 1]).norm();
+    if (left < length) return between(path[i - 1], path[i], left / length);
+    left -= length;
+  }
+  return path.back();
+}
+
+Path subdivided(const Path& path, double spacing) {
+  Path result{path.front()};
+  for (std::size_t i = 1; i < path.size(); ++i) {
+    const double pieces = std::round((path[i] - path[i - 1]).norm() / spacing);
+    for (int k = 1; k < pieces; ++k) result.push_back(between(path[i - 1], path[i], k / pieces));
+    result.push_back(path[i]);
+  }
+  return result;
+}
+
+void Arm::place(const Pose& pose, Skeleton& skeleton) const {
+  double angle = 0;
+  Point joint;
+  for (int first = 0; first < links(); first += simd::kLanes) {
+    Pack angles{}, cosines, sines;
+#pragma GCC unroll 4
+    for (int lane = 0; lane < simd::kLanes; ++lane) {
+      if (first + lane < links()) angle += pose[first + lane];
+      angles[lane] = angle;
+    }
+    cosine_and_sine(angles, cosines, sines);
+    for (int k = first; k < std::min(first + simd::kLanes, links()); ++k) {
+      const Point direction{cosines[k - first], sines[k - first]};
+      skeleton.directions[k] = direction;
+      skeleton.joints[k + 1] = joint = joint + lengths[k] * direction;
+    }
+  }
+}
+
+Point Arm::tip(const Pose& pose) const {
+  Skeleton skeleton;
+  place(pose, skeleton);
+  return skeleton.joints[links()];
+}
+
+Pose Arm::gradient(const Skeleton& skeleton, int link, Point point, Point direction) const {
+  Pose result(links());
+  for (int j = 0; j < links(); ++j) {
+    result[j] = j <= link ? cross(point - skeleton.joints[j], direction) : 0;
+  }
+  return result;
+}
+
+double Arm::reach_for(Point target, Pose& pose) const {
+  const double size = reach();
+  Skeleton skeleton;
+  Pose trial = clamped(pose);
+  double least = kInfinity;
+  for (int iteration = 0, fruitless = 0; iteration < 100 && fruitless < 4; ++iteration) {
+    place(trial, skeleton);
+    const Point tip = skeleton.joints[links()], error = target - tip;
+    const double distance = norm(error);
+    fruitless = distance < 0.97 * least ? 0 : fruitless + 1;
+    if (distance < least) least = distance, pose = trial;
+    if (distance < 1e-13 * size) break;
+
+    // Damping in proportion to the error bounds the step, also at a singular pose.
+    const double damping = 0.1 * distance * (size / links() + 3 * distance);
+    Pose along_x = gradient(skeleton, links() - 1, tip, {1, 0});
+    Pose along_y = gradient(skeleton, links() - 1, tip, {0, 1});
+    Pose step = damped_step(along_x, along_y, error, damping);
+    for (int j = 0; j < links(); ++j) {
+      const bool held = step[j] < 0 ? trial[j] <= lower[j] : trial[j] >= upper[j];
+      if (!held || (along_x[j] == 0 && along_y[j] == 0)) continue;
+      along_x[j] = along_y[j] = 0;
+      step = damped_step(along_x, along_y, error, damping);
+      j = -1;  // the other joints' steps have changed
+    }
+    trial = clamped(trial + step);
+  }
+  return least;
+}
+
+}  // namespace pathep::arm

@@ -1,0 +1,39 @@
+// The numbers of one of the arm's streams, in order.
+#pragma once
+
+#include "arm/arm.hpp"
+#include "math/random.hpp"
+
+namespace pathep::arm {
+
+class Draws {
+ public:
+  enum Use : std::uint32_t { kGoals, kWays, kGibbs };
+
+  Draws(std::uint64_t seed, Use use) : stream_(seed, Purpose::kArm, use) {}
+
+  double uniform() {
+    if (used_ == 2) pair_ = stream_.uniforms(next_counter()), used_ = 0;
+    return pair_[used_++];
+  }
+  int below(std::size_t count) { return static_cast<int>(uniform() * static_cast<double>(count)); }
+  Pose within(const Pose& lower, const Pose& upper) {
+    Pose pose(lower.size());
+    for (int j = 0; j < pose.size(); ++j) pose[j] = lower[j] + uniform() * (upper[j] - lower[j]);
+    return pose;
+  }
+  void normals(Eigen::Ref<Vector> out) { stream_.normals(next_counter(), out); }
+
+ private:
+  Words next_counter() {
+    ++count_;
+    return {static_cast<std::uint32_t>(count_), static_cast<std::uint32_t>(count_ >> 32), 0, 0};
+  }
+
+  Stream stream_;
+  std::uint64_t count_ = 0;
+  std::array<double, 2> pair_{};
+  int used_ = 2;
+};
+
+}  // namespace pathep::arm
