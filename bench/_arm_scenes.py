@@ -58,7 +58,9 @@ def clearances(arm: Arm, poses: np.ndarray, obstacles: list) -> np.ndarray:
     least = np.full(a.shape, np.inf)
     for obstacle in obstacles:
         if isinstance(obstacle, pe.Disc):
-            least = np.minimum(least, _to_segment(obstacle.center @ [1, 1j], a, b) - obstacle.radius)
+            least = np.minimum(
+                least, _to_segment(obstacle.center @ [1, 1j], a, b) - obstacle.radius
+            )
             continue
         corners, inside = obstacle.vertices @ [1, 1j], True
         for c, d in zip(corners, np.roll(corners, -1), strict=True):
@@ -114,6 +116,16 @@ def random_scene(
                 return Scene(arm, start, np.array([tip.real, tip.imag]), shapes)
 
 
+def easy_scene(random: np.random.Generator) -> Scene:
+    """Two links swing by up to 2 rad, and one small disc stands in the way of the tip alone."""
+    arm = Arm([1, 1])
+    start = random.uniform([-1, 0.3], 1.2)
+    goal = [start[0] + random.choice([-1, 1]) * random.uniform(1.2, 2), random.uniform(0.3, 1.2)]
+    passing, radius = arm.tip((start + goal) / 2), random.uniform(0.1, 0.3)
+    center = passing * (1 + random.uniform(0, 0.8) * radius / np.linalg.norm(passing))
+    return Scene(arm, start, arm.tip(goal), [pe.Disc(center, radius)])
+
+
 def elbows(scene: Scene) -> np.ndarray:
     """The two poses within ±π that put the tip of two unit links on the target."""
     target = scene.target @ [1, 1j]
@@ -132,7 +144,9 @@ def grid_shortest(scene: Scene, cells: int = 241, clearance: float = 0.02) -> fl
     index = np.where(free, np.arange(len(poses)), -1).reshape(cells, cells)
     padded = np.pad(index, 3, constant_values=-1)
     edges = []
-    for i, j in [(i, j) for i in range(4) for j in range(-3, 4) if math.gcd(i, j) == 1 and (i or j > 0)]:
+    for i, j in [
+        (i, j) for i in range(4) for j in range(-3, 4) if math.gcd(i, j) == 1 and (i or j > 0)
+    ]:
         other = padded[3 + i : 3 + i + cells, 3 + j : 3 + j + cells]
         both = (index >= 0) & (other >= 0)
         edges.append((index[both], other[both], np.full(both.sum(), np.hypot(i, j))))

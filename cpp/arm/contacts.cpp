@@ -16,7 +16,8 @@ double lowest_between(const Probe& a, const Probe& b) {
   const double width = b.share - a.share;
   const double z = 3 * (a.value - b.value) / width + a.slope + b.slope;
   const double root = std::sqrt(z * z - a.slope * b.slope);
-  return b.share - width * std::clamp((b.slope + root - z) / (b.slope - a.slope + 2 * root), 0.02, 0.98);
+  return b.share -
+         width * std::clamp((b.slope + root - z) / (b.slope - a.slope + 2 * root), 0.02, 0.98);
 }
 
 }  // namespace

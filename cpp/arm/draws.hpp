@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arm/arm.hpp"
-#include "math/random.hpp"
+#include "sampling/draws.hpp"
 
 namespace pathep::arm {
 
@@ -22,7 +22,14 @@ class Draws {
     for (int j = 0; j < pose.size(); ++j) pose[j] = lower[j] + uniform() * (upper[j] - lower[j]);
     return pose;
   }
-  void normals(Eigen::Ref<Vector> out) { stream_.normals(next_counter(), out); }
+  double normal() {
+    if (normals_used_ == sampling::kBlock) {
+      const Words counter = next_counter();
+      sampling::draw_normals({stream_.key(), counter[0], counter[1]}, 0, normals_.data());
+      normals_used_ = 0;
+    }
+    return normals_[normals_used_++];
+  }
 
  private:
   Words next_counter() {
@@ -33,7 +40,8 @@ class Draws {
   Stream stream_;
   std::uint64_t count_ = 0;
   std::array<double, 2> pair_{};
-  int used_ = 2;
+  alignas(64) std::array<double, sampling::kBlock> normals_{};
+  int used_ = 2, normals_used_ = sampling::kBlock;
 };
 
 }  // namespace pathep::arm

@@ -15,8 +15,8 @@ class Sampler {
         arm_(scene.arm()),
         target_(task.target),
         update_(update),
-        margin_(std::min({task.clearance, 0.5 * scene.distance(task.target),
-                          0.9 * scene.distance(task.start)})),
+        margin_(std::min(
+            {task.clearance, 0.5 * scene.distance(task.target), 0.9 * scene.distance(task.start)})),
         proposal_root_(square_root(settings.proposal).transpose()),
         transition_root_(inverse_square_root(settings.transition)),
         task_root_(inverse_square_root(settings.task)),
@@ -51,7 +51,7 @@ class Sampler {
   Pose sample(const Pose& centre, int i) const { return centre + offsets_.row(i).transpose(); }
 
   void draw() {
-    draws_.normals(Eigen::Map<Vector>(normals_.data(), normals_.size()));
+    for (Eigen::Index i = 0; i < normals_.size(); ++i) normals_(i) = draws_.normal();
     offsets_ = normals_.lazyProduct(proposal_root_);
   }
 

@@ -82,7 +82,8 @@ double Prover::safe_until(const Motion& motion, double now, double margin) {
           const Point offset = scene_.offset(skeleton_, link, shape);
           normal = (1 / norm(offset)) * offset;
         } else {
-          const Separation gap = shape.separation(skeleton_.joints[link], skeleton_.joints[link + 1]);
+          const Separation gap =
+              shape.separation(skeleton_.joints[link], skeleton_.joints[link + 1]);
           distance = gap.distance, normal = gap.normal;
         }
         double& own_margin = margins_[link * shapes + first + lane];

@@ -26,7 +26,10 @@ struct Motion {
 // It holds scratch memory, so each thread needs its own.
 class Prover {
  public:
-  explicit Prover(const Scene& scene) : scene_(scene), safe_until_(scene.arm().links() * scene.padded_shapes()), margins_(safe_until_) {}
+  explicit Prover(const Scene& scene)
+      : scene_(scene),
+        safe_until_(scene.arm().links() * scene.padded_shapes()),
+        margins_(safe_until_) {}
 
   // The share of the motion that is proved free; 1 for all of it. It stops where it finds a link
   // nearer to a shape than `margin`, or, for a pair that starts nearer, than at the start.

@@ -12,11 +12,11 @@ constexpr double kSpacing = 0.3;  // between waypoints, in radians
 constexpr double kNoise = 0.12;   // σ over the spacing: more is smoother, but keeps further off
 constexpr double kRange = 0.3;    // a contact with more slack than this gets no site
 constexpr double kFirstTrust = 0.6, kMostTrust = 1;
-constexpr double kProgress = 3e-3;   // a smaller relative gain in cost is none
-constexpr double kForgiven = 0.03;   // the share of the clearance that may be lacking at no cost
-constexpr double kKept = 0.5;        // the share of the present clearance that a move must keep
-constexpr double kStrongest = 1.5;   // a site's force, over the tension in the path
-constexpr double kSoftening = 1e3;   // lowers the sweep's cap on a site's precision to 1e3 / σ²
+constexpr double kProgress = 3e-3;    // a smaller relative gain in cost is none
+constexpr double kForgiven = 0.03;    // the share of the clearance that may be lacking at no cost
+constexpr double kKept = 0.5;         // the share of the present clearance that a move must keep
+constexpr double kStrongest = 1.5;    // a site's force, over the tension in the path
+constexpr double kSoftening = 1e3;    // lowers the sweep's cap on a site's precision to 1e3 / σ²
 constexpr double kStiffTarget = 1e7;  // over σ²; so the target wins against any site
 constexpr int kMostIterations = 40;
 constexpr int kMostContacts = 12;  // on one segment
@@ -91,7 +91,8 @@ class Refiner {
     const auto known = factors.begin() + chain_.row_count(i);
     for (int row = 0; row < chain_.row_count(i); ++row) {
       const Site& site = chain_.site(i, row);
-      factors[row] = {names[row], site.precision, site.shift - site.precision * anchor(site, names[row])};
+      factors[row] = {names[row], site.precision,
+                      site.shift - site.precision * anchor(site, names[row])};
     }
     int count = 0;
     const auto add = [&](int name, Interval bounds) {
@@ -117,7 +118,8 @@ class Refiner {
     }
     for (const Contact& contact : contacts) {
       row_ << contact.normal, (contact.share - 1) * contact.normal;
-      const double now = contact.normal.dot(in_chain(between(path_[i], path_[i + 1], contact.share)));
+      const double now =
+          contact.normal.dot(in_chain(between(path_[i], path_[i + 1], contact.share)));
       add(contact.name, {now - std::max(contact.slack, -trust_), kInfinity});
     }
     for (int j = 0; j < links_; ++j) {
@@ -160,7 +162,8 @@ class Refiner {
   void move_toward_mean(double margin) {
     const auto mean = [&](int i) -> Pose { return task_.start + chain_.mean(i).head(links_); };
     double farthest = 0;
-    for (int i = 0; i < segments_; ++i) farthest = std::max(farthest, (mean(i) - path_[i + 1]).norm());
+    for (int i = 0; i < segments_; ++i)
+      farthest = std::max(farthest, (mean(i) - path_[i + 1]).norm());
     double share = std::min(1.0, trust_ / farthest);
     at_mean_ = false;
     for (int tries = 0; tries < 4; ++tries, share *= 0.4) {
@@ -197,14 +200,15 @@ class Refiner {
   Vector start_, row_;
   Path trial_;
   double trust_ = kFirstTrust;  // the farthest that a waypoint may move
-  bool at_mean_ = false;  // the last move went all the way
+  bool at_mean_ = false;        // the last move went all the way
 };
 
 }  // namespace
 
 Refined refine(const Scene& scene, const Task& task, const Path& way) {
   const double length = length_of(way);
-  return Refiner(scene, task, subdivided(way, std::clamp(kSpacing, length / 100, length / 6))).run();
+  return Refiner(scene, task, subdivided(way, std::clamp(kSpacing, length / 100, length / 6)))
+      .run();
 }
 
 }  // namespace pathep::arm

@@ -1,9 +1,10 @@
 // Shortens a way round the obstacles by Expectation Propagation.
 //
-// The path is a random walk in joint space, q[i+1] = q[i] + σ w[i], conditioned on the tip ending at
-// the target. Its likeliest path is the shortest. Each joint limit and each linearised distance is
-// a site. The chain's state is (q[i+1], q[i+1] − q[i]), so that a site can stand between waypoints.
-// The path moves toward the posterior mean only as far as is proved free, and is linearised again.
+// The path is a random walk in joint space, q[i+1] = q[i] + σ w[i], conditioned on the tip ending
+// at the target. Its likeliest path is the shortest. Each joint limit and each linearised distance
+// is a site. The chain's state is (q[i+1], q[i+1] − q[i]), so that a site can stand between
+// waypoints. The path moves toward the posterior mean only as far as is proved free, and is
+// linearised again.
 #pragma once
 
 #include "arm/scene.hpp"

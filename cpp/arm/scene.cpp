@@ -36,7 +36,8 @@ double Scene::distance(const Pose& pose, double enough) const {
         if (bounds[lane] >= least) continue;
         const Shape& shape = *shapes_[first + lane];
         const Point from = skeleton.joints[link], to = skeleton.joints[link + 1];
-        least = shape.is_disc() ? bounds[lane] : std::min(least, shape.separation(from, to).distance);
+        least =
+            shape.is_disc() ? bounds[lane] : std::min(least, shape.separation(from, to).distance);
       }
     }
   }

@@ -110,8 +110,7 @@ class WayFinder {
 
   // Goals near the start's tree are the likeliest to be reachable; the rest give variety.
   void seek_goal() {
-    const Arm& room = goals_.room();
-    Pose seed = draws_.within(room.lower, room.upper);
+    Pose seed = anywhere();
     if (!ways_.empty()) {
       seed = between(task_.start, seed, draws_.uniform() * shortest_ / (seed - task_.start).norm());
     } else if (draws_.uniform() < 0.5) {
@@ -123,18 +122,31 @@ class WayFinder {
   Pose sample(const Tree& tree) {
     const Arm& room = goals_.room();
     if (ways_.empty()) {
-      if (draws_.uniform() >= kLocalShare) return draws_.within(room.lower, room.upper);
+      if (draws_.uniform() >= kLocalShare) return anywhere();
       return around(tree[draws_.below(tree.size())].pose, kLocalSpread);
     }
     // Roughly, the ellipsoid of poses that could improve on the best way.
     const Pose& goal = roots_[draws_.below(roots_.size())];
     const double squared_width = square(shortest_) - (goal - task_.start).squaredNorm();
-    return around(between(task_.start, goal, draws_.uniform()), std::sqrt(0.5 * squared_width / room.links()));
+    return around(between(task_.start, goal, draws_.uniform()),
+                  std::sqrt(0.5 * squared_width / room.links()));
+  }
+
+  // A joint that can make more than a turn seldom needs to go the long way round.
+  Pose anywhere() {
+    Pose lower = goals_.room().lower, upper = goals_.room().upper;
+    for (int j = 0; j < lower.size(); ++j) {
+      if (upper[j] - lower[j] < 1.01 * kTurn || draws_.uniform() < 0.2) continue;
+      lower[j] = std::max(lower[j], task_.start[j] - M_PI);
+      upper[j] = std::min(upper[j], task_.start[j] + M_PI);
+    }
+    return draws_.within(lower, upper);
   }
 
   Pose around(const Pose& centre, double spread) {
     const Arm& room = goals_.room();
-    return draws_.within(room.clamped(centre.array() - spread), room.clamped(centre.array() + spread));
+    return draws_.within(room.clamped(centre.array() - spread),
+                         room.clamped(centre.array() + spread));
   }
 
   // Adds a node toward `aim`, short of any obstacle that ended the proof.

@@ -69,6 +69,14 @@ class Arm(Frozen):
             )
         return poses
 
+    def _path(self, value: ArrayLike) -> Array:
+        path = self._poses("path", value)
+        if path.ndim != 2 or len(path) == 0:
+            raise ValueError(
+                f"path must have shape (waypoints, {len(self.lengths)}), got {path.shape}"
+            )
+        return path
+
 
 def checked_arm(arm: object) -> Arm:
     if not isinstance(arm, Arm):

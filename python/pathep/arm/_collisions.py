@@ -20,9 +20,7 @@ def is_free(arm: Arm, path: ArrayLike, obstacles: Obstacles) -> bool:
 
     Coming within 1e-9 of the reach counts as contact. The joint limits are not looked at.
     """
-    poses = checked_arm(arm)._poses("path", path)
-    if poses.ndim != 2 or len(poses) == 0:
-        raise ValueError(f"path must have shape (waypoints, {len(arm.lengths)}), got {poses.shape}")
+    poses = checked_arm(arm)._path(path)
     return core.arm_is_free(arm._table, shapes_of(obstacles), poses)
 
 

@@ -116,7 +116,7 @@ def plan(
         _checks.seed(seed),
         _checks.threads(threads),
         _AVERAGED_REJECTION if average else METHODS.index(method),
-        {} if method == "ep" else _sampler_settings(arm, given),
+        {} if method == "ep" else _sampler_settings(arm, method, given),
     )
     return Result(Status(status), path)
 
@@ -133,7 +133,7 @@ def _checked_start(arm: Arm, start: ArrayLike) -> Array:
     return pose
 
 
-def _sampler_settings(arm: Arm, given: dict[str, Any]) -> dict[str, Any]:
+def _sampler_settings(arm: Arm, method: str, given: dict[str, Any]) -> dict[str, Any]:
     links = len(arm.lengths)
 
     def covariance(name: str, size: int, deviation: float) -> Array:
@@ -150,9 +150,11 @@ def _sampler_settings(arm: Arm, given: dict[str, Any]) -> dict[str, Any]:
     def count(name: str, default: int, most: int) -> int:
         return _checks.integer(name, given.get(name, default), 1, most)
 
+    # Wide draws help a sampler past an obstacle; the hybrid has via-points, and can be smoother.
+    draw, step = (0.07, 0.05) if method == "hybrid" else (0.15, 0.08)
     return {
-        "W": covariance("W", links, 0.07 / links**0.5),
-        "C_trans": covariance("C_trans", links, 0.05),
+        "W": covariance("W", links, draw / links**0.5),
+        "C_trans": covariance("C_trans", links, step),
         "C_task": covariance("C_task", 2, 0.005 * arm.reach),
         "steps": count("steps", 20, 10_000),
         "rounds": count("rounds", 200, 10**6),

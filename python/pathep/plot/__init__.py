@@ -3,8 +3,18 @@
 Matplotlib is the extra `plot`, and is imported only when something is drawn.
 """
 
+from pathep.plot._arm import arm_angles, arm_animation, arm_poses
 from pathep.plot._over_time import episodes, plan
 from pathep.plot._plane import end_states, paths
 from pathep.plot._risk import risk_curve
 
-__all__ = ["end_states", "episodes", "paths", "plan", "risk_curve"]
+__all__ = [
+    "arm_angles",
+    "arm_animation",
+    "arm_poses",
+    "end_states",
+    "episodes",
+    "paths",
+    "plan",
+    "risk_curve",
+]

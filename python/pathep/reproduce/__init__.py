@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pathep._progress import Progress
 from pathep.plot._axes import new_figure
-from pathep.reproduce import _ball, _box, _box_variations, _throws
+from pathep.reproduce import _arm, _ball, _box, _box_variations, _throws
 from pathep.reproduce._jobs import EFFORTS, Settings
 
 __all__ = ["EFFORTS", "PARTS", "Settings", "reproduce"]
@@ -19,6 +19,7 @@ PARTS = {
     "box-variations": _box_variations,
     "ball": _ball,
     "throws": _throws,
+    "arm": _arm,
 }
 
 
