@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,8 +76,7 @@ def clearances(arm: Arm, poses: np.ndarray, obstacles: list) -> np.ndarray:
 def least_clearance(arm: Arm, path: np.ndarray, obstacles: list, spacing: float = 2e-3) -> float:
     """Over poses at most `spacing` radians apart along a path."""
     poses = [path[:1]] + [
-        np.linspace(a, b, int(np.linalg.norm(b - a) / spacing) + 2)
-        for a, b in zip(path[:-1], path[1:], strict=True)
+        np.linspace(a, b, int(np.linalg.norm(b - a) / spacing) + 2) for a, b in pairwise(path)
     ]
     return float(clearances(arm, np.concatenate(poses), obstacles).min())
 

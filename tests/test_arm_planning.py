@@ -291,7 +291,7 @@ import pathep as pe
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 0.2)
 try:
-    pe.arm.plan(pe.arm.Arm([1, 1]), [0, 1], [-1, 1], [], method="rejection", rounds=10**6, steps=999)
+    pe.arm.plan(pe.arm.Arm([1, 1]), [0, 1], [-1, 1], [], method="hybrid", rounds=10**6, steps=999)
 except KeyboardInterrupt:
     pass
 else:

@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'MOST_END_STATES', 'Model', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_obstacles', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
+__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'MOST_END_STATES', 'Model', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'arm_distances', 'arm_is_free', 'arm_plan', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_obstacles', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
 class Shape:
     @staticmethod
     def disc(arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex) -> Shape:
@@ -121,6 +121,12 @@ class Controller:
     def update(self, arg0: Model) -> None:
         ...
 def add_function_limit(arg0: Model, arg1: typing.SupportsInt | typing.SupportsIndex, arg2: Function, arg3: typing.Any, arg4: typing.Any, arg5: typing.SupportsInt | typing.SupportsIndex) -> None:
+    ...
+def arm_distances(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg1: list, arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> numpy.typing.NDArray[numpy.float64]:
+    ...
+def arm_is_free(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg1: list, arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> bool:
+    ...
+def arm_plan(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg1: list, arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg3: typing.SupportsFloat | typing.SupportsIndex, arg4: typing.SupportsFloat | typing.SupportsIndex, arg5: typing.SupportsFloat | typing.SupportsIndex, arg6: typing.SupportsFloat | typing.SupportsIndex, arg7: typing.SupportsInt | typing.SupportsIndex, arg8: typing.SupportsInt | typing.SupportsIndex, arg9: typing.SupportsInt | typing.SupportsIndex, arg10: dict) -> tuple:
     ...
 def count_islands(arg0: typing.SupportsInt | typing.SupportsIndex) -> int:
     ...
