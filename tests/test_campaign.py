@@ -11,7 +11,7 @@ import pathep as pe
 
 
 @pytest.mark.parametrize(
-    "family", ["ordinary", "unstable", "uncontrollable", "badly scaled", "infeasible"]
+    "family", ["ordinary", "unstable", "uncontrollable", "badly scaled", "infeasible", "tiny noise"]
 )
 def test_random_problems_get_right_answers(family):
     seeds = range(FAMILIES.index(family), 600, len(FAMILIES))

@@ -60,6 +60,16 @@ def test_a_short_horizon_scores_like_the_whole(name, horizon):
     assert short.mean_cost <= 1.1 * whole.mean_cost
 
 
+def test_the_quadcopter_with_defaults():
+    task = quadcopter.task()
+    controller = pe.EP(task.problem, horizon=quadcopter.HORIZON)
+    run = pe.simulate(controller, task.x0, episodes=200, seed=0, paths=True)
+    assert run.risk <= 0.01
+    states = run.states[run.success]
+    assert np.abs(states[..., 3:5]).max(axis=(1, 2)).min() > 0.9 * quadcopter.TILT
+    assert np.abs(states[:, 55::80, :2] - quadcopter.CORNERS).max() < 0.3
+
+
 def test_the_quadcopters_model_hovers_and_tilts_the_right_way():
     plant, hover = quadcopter.task().problem.dynamics, np.full(4, 9.81 / 4)
     assert_allclose(plant.B @ hover + plant.offset, 0, atol=1e-14)
