@@ -5,12 +5,8 @@
 namespace pathep::bindings {
 namespace {
 
-using arm::Arm;
-using arm::Path;
-using arm::Scene;
-
 // `table` has a row each for the lengths, the lower limits and the upper limits.
-Arm to_arm(const Array& table) {
+arm::Arm to_arm(const Array& table) {
   const auto rows = as_matrix(table);
   return {rows.row(0).transpose(), rows.row(1).transpose(), rows.row(2).transpose()};
 }
@@ -22,14 +18,14 @@ std::vector<const Shape*> to_shapes(const py::list& list) {
   return shapes;
 }
 
-Path to_path(const Array& poses) {
-  Path path;
+arm::Path to_arm_path(const Array& poses) {
+  arm::Path path;
   const auto rows = as_matrix(poses);
   for (Eigen::Index i = 0; i < rows.rows(); ++i) path.emplace_back(rows.row(i).transpose());
   return path;
 }
 
-arm::GibbsSettings to_settings(const py::dict& options) {
+arm::GibbsSettings to_gibbs_settings(const py::dict& options) {
   if (options.empty()) return {};
   const auto matrix = [&](const char* name) -> Matrix {
     return as_matrix(options[name].cast<Array>());
@@ -39,12 +35,12 @@ arm::GibbsSettings to_settings(const py::dict& options) {
           count("steps"), count("rounds"),   count("samples")};
 }
 
-py::tuple plan(const Array& table, const py::list& shapes, const Array& start, double x, double y,
-               double clearance, double tolerance, std::uint64_t seed, int threads, int method,
-               const py::dict& options) {
-  const Scene scene(to_arm(table), to_shapes(shapes), clearance);
+py::tuple arm_plan(const Array& table, const py::list& shapes, const Array& start, double x,
+                   double y, double clearance, double tolerance, std::uint64_t seed, int threads,
+                   int method, const py::dict& options) {
+  const arm::Scene scene(to_arm(table), to_shapes(shapes), clearance);
   const arm::Task task{as_vector(start), {x, y}, clearance, tolerance, seed, threads};
-  const arm::GibbsSettings settings = to_settings(options);
+  const arm::GibbsSettings settings = to_gibbs_settings(options);
   const arm::Result result = [&] {
     const LongCall call;
     return arm::plan(scene, task, static_cast<arm::Method>(method), settings);
@@ -55,15 +51,15 @@ py::tuple plan(const Array& table, const py::list& shapes, const Array& start, d
   return py::make_tuple(static_cast<int>(result.status), path);
 }
 
-bool is_free(const Array& table, const py::list& shapes, const Array& poses) {
-  const Scene scene(to_arm(table), to_shapes(shapes), 0);
-  const Path path = to_path(poses);
+bool arm_is_free(const Array& table, const py::list& shapes, const Array& poses) {
+  const arm::Scene scene(to_arm(table), to_shapes(shapes), 0);
+  const arm::Path path = to_arm_path(poses);
   const LongCall call;
   return arm::Prover(scene).is_free(path);
 }
 
-Array distances(const Array& table, const py::list& shapes, const Array& poses) {
-  const Scene scene(to_arm(table), to_shapes(shapes), kInfinity);
+Array arm_distances(const Array& table, const py::list& shapes, const Array& poses) {
+  const arm::Scene scene(to_arm(table), to_shapes(shapes), kInfinity);
   const auto rows = as_matrix(poses);
   Array result(rows.rows());
   double* out = result.mutable_data();
@@ -78,9 +74,9 @@ Array distances(const Array& table, const py::list& shapes, const Array& poses) 
 }
 
 const Section kSection(Section::kRest, [](py::module_& module) {
-  module.def("arm_plan", &plan);
-  module.def("arm_is_free", &is_free);
-  module.def("arm_distances", &distances);
+  module.def("arm_plan", &arm_plan);
+  module.def("arm_is_free", &arm_is_free);
+  module.def("arm_distances", &arm_distances);
 });
 
 }  // namespace
