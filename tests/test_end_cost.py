@@ -311,3 +311,23 @@ def test_copies_keep_their_modes():
     for t in range(2, 20):
         control = controller.control(path[t], t)
         assert all(other.control(path[t], t) == control for other in copies)
+
+
+def test_a_margin_that_the_controls_cannot_reach_gives_way():
+    problem = free(between_one_and_two, noise=0.01, control_limits=(-1.3, 1.3))
+    episodes = pe.simulate(pe.EP(problem), [0], episodes=60, seed=0)
+    assert episodes.success.sum() >= 59
+    assert episodes.unsolved_steps.mean() < 0.3
+
+
+def test_wells_that_are_far_closer_than_the_noise_are_told_apart():
+    plan = pe.EP(free(wells(np.array([[1, 0], [1.1, 0]]), 2e4), 2)).plan([0, 0])
+    assert [mode.control[0] for mode in plan.modes] == pytest.approx([1, 1.1], abs=1e-3)
+
+
+def test_a_small_target_ninety_deviations_away_is_found():
+    def target(x):
+        return np.where(np.abs(x - (2, -1)).max(axis=1) < 0.05, 0, np.inf)
+
+    control = pe.EP(free(target, 2, noise=6e-4)).control([0, 0], 0)
+    assert control == pytest.approx((2, -1), abs=0.05)

@@ -297,3 +297,10 @@ def test_calibration_works_among_obstacles():
     controller = pe.calibrate(walker(pe.Disc((2, 0), 0.5), steps=10), [0, 0], risk=0.05, seed=0)
     assert controller.certificate.risk_bound <= 0.05
     assert pe.simulate(controller, [0, 0], episodes=1000, seed=1).risk < 0.06
+
+
+def test_it_goes_round_a_wall_to_get_near_a_goal_that_is_fenced_in():
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    fence = [pe.Disc((4 + 0.3 * np.cos(a), 0.3 * np.sin(a)), 0.12) for a in angles]
+    plan = pe.EP(among(rectangle(1, 1.1, -0.6, 0.6), *fence)).plan(START)
+    assert plan.mean[-1, 0] > 3.4

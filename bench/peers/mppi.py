@@ -12,7 +12,7 @@ Tensor = torch.Tensor
 
 
 class Mppi:
-    """MPPI with all its costs worked out at once after the roll-out, which is the library's fastest way.
+    """MPPI with all its costs worked out at once after the roll-out, which is fastest.
 
     The library itself charges ½ `temperature` × uᵀ`exploration`⁻¹u for each control.
 

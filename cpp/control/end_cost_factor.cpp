@@ -12,8 +12,6 @@ namespace {
 constexpr int kMostFailures = 3;
 constexpr double kLeastUpdate = 0.05;
 constexpr int kRefitsWithLiveInsets = 3;
-constexpr int kRefitsWithInsets =
-    16;                      // after so many in real time, the margin is taken to be out of reach
 constexpr int kProbes = 16;  // along each end state, each way
 
 // The end states as the chain has them while it holds no site for the end cost. A nonlinear plant
@@ -33,6 +31,15 @@ Landscape landscape_of(Window& window, bool widen = false) {
   if (!widen || landscape.rank() == mean.size()) return landscape;
   covariance.diagonal().array() += 0.1 * covariance.diagonal().maxCoeff();
   return {model, formulation.prior().temperature(), mean, covariance};
+}
+
+// A basin that the controls cannot reach shows itself thus: the harder the site pulls, the tighter
+// the limits hold, and the farther out in the cavity the basin lies.
+bool pulls_far_harder(const Landscape& landscape, const EndSite& site, const EndSite& old) {
+  const auto force = [&](const EndSite& of) {
+    return landscape.cavity().root.transpose().lazyProduct(of.slope).norm();
+  };
+  return !old.empty() && force(site) > std::max(8.0, 3 * force(old));
 }
 
 }  // namespace
@@ -61,26 +68,45 @@ Change EndCostFactor::refit(Window& window, const Refit& refit) {
 double EndCostFactor::fit(Window& window, const Refit& refit) {
   Landscape landscape = landscape_of(window);
   const Frame before = basin_.site.marginal(landscape);
-  const Fineness fineness = refit.thorough ? Fineness::kThorough : Fineness::kRealTime;
   if (refit.iteration < (refit.thorough ? kRefitsWithLiveInsets : 1) || insets_.size() == 0) {
     size_insets(window, landscape, landscape.cavity().place(before));
   }
-  if (refit.iteration == kRefitsWithInsets * (refit.thorough ? 8 : 1) && !insets_.isZero(0)) {
-    insets_.setZero();
-    fitter_.drop_nodes();
-  }
+  const Fineness fineness = refit.thorough ? Fineness::kThorough : Fineness::kRealTime;
   landscape.set_insets(insets_);
   std::optional<Basin> found = fitter_.fit(landscape, before, fineness);
+  if (!insets_.isZero(0) && !basin_.site.empty()) {
+    landscape.set_insets({});
+    const bool runs_away = !found || pulls_far_harder(landscape, found->site, basin_.site);
+    const bool may_be_spent = refit.iteration > 0 || window.formulation().model().limits_controls();
+    const bool again = std::exchange(ran_away_, runs_away) && runs_away && may_be_spent;
+    if ((again || !found) && hold(landscape, before)) return 0;
+  }
   if (!found && !insets_.isZero(0)) {
     landscape.set_insets(insets_.setZero());
     found = fitter_.fit(landscape, before, fineness);
   }
   lost_ = !found;
-  if (lost_ || !found->resolved) ++failures_;
+  failures_ = found && found->resolved ? 0 : failures_ + 1;
   if (lost_) return 0;  // the old site still leads to where the cost was last finite
-
   const EndSite old = std::exchange(basin_, *found).site;
-  if (landscape.rank() == 0) return 0;
+  return landscape.rank() > 0 ? relax(landscape, old, before) : 0;
+}
+
+// The margin is out of reach. The site stays, as a spring toward it, if that brings the end states
+// to a finite cost; returns whether it does.
+bool EndCostFactor::hold(const Landscape& landscape, const Frame& marginal) {
+  const Vector mean = landscape.cavity().place(marginal).centre;
+  const double cost = landscape.costs(mean.transpose())[0];
+  if (cost == kInfinity) return false;
+  basin_.log_mass = basin_.log_site_mass + basin_.site.energy(mean) - cost;
+  basin_.resolved = true;
+  lost_ = false;
+  return true;
+}
+
+// Takes only a share of the update from `old` while updates turn against each other. Returns the
+// size of the whole.
+double EndCostFactor::relax(const Landscape& landscape, const EndSite& old, const Frame& before) {
   const Frame after = basin_.site.marginal(landscape);
   const Matrix whitening =
       inverse_square_root(after.root.lazyProduct(after.root.transpose())).transpose();
@@ -197,16 +223,16 @@ void EndCostFactor::inherit(const Fork& other, double rescale) {
 
 // A search cannot show that no end state has a finite cost, so this is never called infeasible.
 void EndCostFactor::amend(Window& window, Outcome& outcome) const {
-  if (suspended_ || (!lost_ && basin_.resolved)) return;
-  if (outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
-  if (lost_ && outcome.diagnosis.step < 0) {
+  if (suspended_ || outcome.diagnosis.step >= 0) return;
+  if (lost_ || !basin_.resolved) outcome.status = Status::kNotConverged;
+  if (lost_) {
     outcome.diagnosis = {window.front() + window.chain().length() - 1, kEndCost, 0, kInfinity};
   }
 }
 
 void EndCostFactor::archive(Archive& archive) {
   basin_.archive(archive);
-  archive(insets_, suspended_, lost_);
+  archive(insets_, suspended_, lost_, ran_away_);
 }
 
 }  // namespace pathep

@@ -24,6 +24,8 @@ class EndCostFactor final : public CopyableFactor<EndCostFactor, Fork> {
 
  private:
   double fit(Window& window, const Refit& refit);
+  bool hold(const Landscape& landscape, const Frame& marginal);
+  double relax(const Landscape& landscape, const EndSite& old, const Frame& before);
   void size_insets(Window& window, const Landscape& landscape, const Frame& marginal);
 
   Basin basin_;  // its site is empty if none has been found
@@ -31,8 +33,8 @@ class EndCostFactor final : public CopyableFactor<EndCostFactor, Fork> {
   BasinFitter fitter_;
   Vector insets_, last_move_;
   double share_ = 1;  // of each update that is taken
-  int failures_ = 0;  // of fits, in this solve
-  bool suspended_ = false, lost_ = false;
+  int failures_ = 0;  // of fits in a row, in this solve
+  bool suspended_ = false, lost_ = false, ran_away_ = false;
 };
 
 }  // namespace pathep

@@ -11,7 +11,9 @@ namespace {
 constexpr double kFirstRadius = 4, kLeastRadius = 16, kLargestRadius = 1e10;
 constexpr double kOutOfContention = 40;  // in energy, above the lowest
 constexpr int kMostFits = 48, kMostBasins = 16;
-constexpr int kRetries = 12;  // shifted lattices of each small radius, if no finite cost was met
+constexpr int kPointsOfLastResort = 1000000, kOctavesOfLastResort = 13;
+constexpr int kMostZooms = 16;
+constexpr double kSteepRise = 8;
 constexpr int kPointsOnTheWay = 24;
 
 using Allowed = std::function<bool(const Matrix&, int)>;
@@ -19,7 +21,10 @@ using Allowed = std::function<bool(const Matrix&, int)>;
 struct Seed {
   Frame frame;
   double energy;
+  double cell, rise;  // the distance to the next nodes, and the most that the energy gains over it
 };
+
+bool is_lower(const Seed& a, const Seed& b) { return a.energy < b.energy; }
 
 class Scan {
  public:
@@ -29,26 +34,46 @@ class Scan {
         lattice_(lattice_for(Fineness::kSearch, landscape.rank())) {}
 
   std::vector<Seed> seeds() {
-    const int rank = landscape_.rank();
-    for (double radius = kFirstRadius; radius < kLargestRadius; radius *= 2) {
-      look(Vector::Zero(rank), radius, radius > kFirstRadius ? 0.4 * radius : 0);
-      const double farther = 0.5 * square(0.8 * radius) + least_cost_;
-      if (radius >= kLeastRadius && !seeds_.empty() && farther > least_energy_ + kOutOfContention)
-        break;
-    }
-    const Stream stream(0, Purpose::kSearch);
-    Vector shift(rank);
-    for (std::uint32_t retry = 0; retry < kRetries && seeds_.empty(); ++retry) {
-      stream.normals({retry, 0, 0, 0}, shift);
-      for (const double radius : {2.0, 4.0, 6.0, 12.0})
-        look(radius * lattice_.spacing() * shift, radius, 0);
-    }
-    std::stable_sort(seeds_.begin(), seeds_.end(),
-                     [](const Seed& a, const Seed& b) { return a.energy < b.energy; });
+    look_outward();
+    look_between();
+    look_closer();
+    std::stable_sort(seeds_.begin(), seeds_.end(), is_lower);
     return seeds_;
   }
 
  private:
+  void look_outward() {
+    for (double radius = kFirstRadius; radius < kLargestRadius; radius *= 2) {
+      look(Vector::Zero(landscape_.rank()), radius, radius > kFirstRadius ? 0.4 * radius : 0);
+      const double farther = 0.5 * square(0.8 * radius) + least_cost_;
+      if (radius >= kLeastRadius && farther > least_energy_ + kOutOfContention) break;
+    }
+  }
+
+  // While no cost has been finite, with lattices that are shifted at random.
+  void look_between() {
+    const Stream stream(0, Purpose::kSearch);
+    Vector shift(landscape_.rank());
+    const std::uint32_t tries = kPointsOfLastResort / lattice_.size();
+    for (std::uint32_t i = 0; i < tries && seeds_.empty(); ++i) {
+      stream.normals({i, 0, 0, 0}, shift);
+      const double radius =
+          std::exp2(1 + kOctavesOfLastResort * square(stream.uniforms({i, 1, 0, 0})[0]));
+      look(radius * lattice_.spacing() * shift, radius, 0);
+    }
+  }
+
+  // Where the cavity is far wider than the basins, one cell may hold several.
+  void look_closer() {
+    for (int zoom = 0; zoom < kMostZooms && !seeds_.empty(); ++zoom) {
+      const Seed best = *std::min_element(seeds_.rbegin(), seeds_.rend(), is_lower);
+      if (best.rise < kSteepRise * Landscape::softening(best.frame.centre, 0)) break;
+      const std::size_t known = seeds_.size();
+      look(best.frame.centre, std::max(3.5, 0.15 / lattice_.spacing()) * best.cell, 0);
+      if (seeds_.size() == known) break;
+    }
+  }
+
   // Hollows within `inner` of the centre are left to a finer lattice, and those on the rim to a
   // wider one.
   void look(const Vector& centre, double radius, double inner) {
@@ -71,8 +96,13 @@ class Scan {
       if (points.row(node).norm() < inner && energies[node] >= least_energy_ - kBasinDepth)
         continue;
       least_energy_ = std::min(least_energy_, energies[node]);
-      const Frame frame{points.row(node), radius * lattice_.spacing() / 3 * identity};
-      seeds_.push_back({frame, energies[node]});
+      double rise = 0;
+      for (int side = 0; side < 2 * landscape_.rank(); ++side) {
+        const double beside = energies[lattice_.next(node, side / 2, side % 2 == 0)];
+        if (beside < kInfinity) rise = std::max(rise, beside - energies[node]);
+      }
+      const double cell = radius * lattice_.spacing();
+      seeds_.push_back({{points.row(node), cell / 3 * identity}, energies[node], cell, rise});
     }
   }
 

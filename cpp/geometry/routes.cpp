@@ -92,6 +92,7 @@ class Router {
     std::vector<Route> found;
     arrivals_ = {{kStart, -1, 0, 0}};
     open.emplace(0, 0);
+    int nearest = 0;
     while (!open.empty() && static_cast<int>(found.size()) < query_.most) {
       const auto [least, index] = open.top();
       open.pop();
@@ -103,6 +104,9 @@ class Router {
         found.push_back(route_to(index));
         continue;
       }
+      if (squared_norm(query_.goal - place_of(index)) <
+          squared_norm(query_.goal - place_of(nearest)))
+        nearest = index;
       for (const Leg& leg : legs_from(here.corner)) {
         if (!may_go_on(index, corners_[leg.to].at)) continue;
         open.emplace(here.length + leg.length + norm(query_.goal - corners_[leg.to].at),
@@ -111,6 +115,7 @@ class Router {
             {leg.to, index, here.length + leg.length, here.crossings + leg.crossings});
       }
     }
+    if (found.empty() && nearest > 0) found.push_back(route_to(nearest));
     return found;
   }
 
@@ -195,7 +200,7 @@ class Router {
   Point place_of(int arrival) const { return corners_[arrivals_[arrival].corner].at; }
 
   Route route_to(int index) const {
-    Route route{{}, arrivals_[index].length};
+    Route route{{}, arrivals_[index].length, arrivals_[index].corner == kGoal};
     for (; index >= 0; index = arrivals_[index].parent) route.corners.push_back(place_of(index));
     std::reverse(route.corners.begin(), route.corners.end());
     return route;

@@ -14,6 +14,7 @@ namespace pathep {
 struct Route {
   std::vector<Point> corners;  // from the start to the goal
   double length = 0;
+  bool arrives = true;  // otherwise it ends at the corner nearest to the goal
 };
 
 struct RouteQuery {
@@ -24,7 +25,8 @@ struct RouteQuery {
   double longest = 1;  // over the length of the shortest
 };
 
-// The shortest first; none if the goal is shut off, or the search grows too large.
+// The shortest first; if the goal is shut off or the search grows too large, at most one that does
+// not arrive.
 std::vector<Route> find_routes(const std::vector<const Shape*>& shapes, const RouteQuery& query);
 
 // 1 if the segment crosses the ray from the origin along x anticlockwise, −1 if clockwise, or 0.

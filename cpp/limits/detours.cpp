@@ -99,11 +99,12 @@ class Plane {
 
     const bool moved = move_out(query.goal, (1 / chord) * (query.goal - query.start), shapes);
     stretch.routes = find_routes(shapes, query);
-    stretch.is_direct =
-        !moved && !stretch.routes.empty() && stretch.routes[0].length < kStraight * chord;
-    if (stretch.routes.empty()) {  // through a gap that leaves no margin
-      query.clearance = 0;
-      stretch.routes = find_routes(shapes, query);
+    const bool arrives = !stretch.routes.empty() && stretch.routes[0].arrives;
+    stretch.is_direct = !moved && arrives && stretch.routes[0].length < kStraight * chord;
+    if (!arrives && std::exchange(query.clearance, 0) > 0) {  // through a gap that leaves no margin
+      for (Route& route : find_routes(shapes, query)) {
+        if (route.arrives) stretch.routes.push_back(std::move(route));
+      }
     }
     return true;
   }
