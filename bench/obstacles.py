@@ -1,6 +1,5 @@
 """Risk, cost and speed among obstacles: `python -m bench.obstacles [part ...]`."""
 
-import argparse
 import time
 from functools import partial
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import pathep as pe
-from bench._timing import duration, print_table, step_seconds, visited_states
+from bench._parts import run_parts
+from bench._timing import duration, print_table, seconds_per_call, step_seconds, visited_states
 
 TASK = pe.tasks.get("discs")
 A, B = TASK.problem.dynamics.A, TASK.problem.dynamics.B
@@ -121,16 +121,17 @@ def risk() -> None:
     print_table("EP with its defaults", ["task", "episodes", "success", "cost"], rows)
 
 
+# Each was tuned on other seeds. With it is the number of episodes that it is scored on.
 PEERS = {
-    "fatrop": fatrop,
-    "pytorch_mppi, 1,000 samples": partial(mppi, 1000),
-    "pytorch_mppi, 10,000 samples": partial(mppi, 10_000),
+    "fatrop": (fatrop, 300),
+    "MPPI, 1,000": (partial(mppi, 1000), 60),
+    "MPPI, 10,000": (partial(mppi, 10_000), 15),
 }
 
 
 def peers() -> None:
     rows = []
-    for (name, build), episodes in zip(PEERS.items(), (200, 100, 20), strict=True):
+    for name, (build, episodes) in PEERS.items():
         own = run(pe.EP(TASK.problem), episodes)
         rows.append([name, episodes, *score(run(build(), episodes)), *score(own)])
     print_table(
@@ -141,27 +142,30 @@ def peers() -> None:
 
 
 def speed() -> None:
-    times = {}
-    for name, controller in (
-        own_controllers() | {name: build() for name, build in PEERS.items()}
-    ).items():
-        paths = visited_states(
-            run(controller, 2 if "10,000" in name else 10)
-        )  # this also builds the solvers
-        times[name] = step_seconds(controller, paths)
-    rows = [
-        [name, *(duration(f(seconds)) for f in (np.median, np.mean, np.max))]
-        + [
-            np.median(times[peer]) / np.median(seconds) if name not in PEERS else ""
-            for peer in PEERS
+    def seconds(controller: Any, episodes: int) -> np.ndarray:
+        paths = visited_states(run(controller, episodes))  # this also builds a peer's solvers
+        return step_seconds(controller, paths)
+
+    def gains(own: np.ndarray) -> list[str]:
+        return [
+            f"{np.median(x) / np.median(own):.0f} ({x.mean() / own.mean():.0f})"
+            for x in theirs.values()
         ]
-        for name, seconds in times.items()
+
+    theirs = {
+        name: seconds(build(), episodes // 30 + 1) for name, (build, episodes) in PEERS.items()
+    }
+    ours = {name: seconds(controller, 20) for name, controller in own_controllers().items()}
+    rows = [
+        [
+            name,
+            *(duration(f(x)) for f in (np.median, np.mean, np.max)),
+            *(gains(x) if name in ours else [""] * len(theirs)),
+        ]
+        for name, x in (ours | theirs).items()
     ]
-    print_table(
-        "A step on discs, and each peer's median over ours",
-        ["controller", "median", "mean", "longest", *PEERS],
-        rows,
-    )
+    header = ["controller", "median", "mean", "longest", *PEERS]
+    print_table("A step on discs, and each peer's median (mean) over ours", header, rows)
 
 
 def scaling() -> None:
@@ -184,12 +188,33 @@ def scaling() -> None:
     print_table("Discs that cover 7% of the field", ["discs", "first step", "median step"], rows)
 
 
+def compiling() -> None:
+    """It would take minutes for all 60 horizons, so this is for the middle one."""
+    state = pe.EP(TASK.problem).plan(TASK.x0).mean[STEPS // 2]
+
+    def step(controller: Any) -> None:
+        controller.reset()
+        controller.control(state, STEPS // 2)
+
+    rows = []
+    for jit in (False, True):
+        step(controller := fatrop(jit=jit))
+        rows.append([jit, duration(seconds_per_call(partial(step, controller)))])
+    print_table("fatrop with 30 steps left", ["compiled", "step"], rows)
+
+
+def calibration() -> None:
+    rows = []
+    for field in (None, 0):
+        task = pe.tasks.get("discs", field=field)
+        controller = pe.calibrate(task.problem, task.x0, risk=0.02, seed=0)
+        fresh = pe.simulate(controller, task.x0, episodes=1000, seed=1)
+        rows.append([field, controller.margin, controller.certificate.risk_bound, *score(fresh)])
+    print_table("Calibrated to a risk of 2%", ["field", "margin", "bound", "success", "cost"], rows)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (risk, peers, speed, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run_parts(__doc__, risk, calibration, peers, speed, compiling, scaling)
 
 
 if __name__ == "__main__":
