@@ -12,7 +12,7 @@ import pathep as pe
 
 DT = 0.05
 TOP_SPEED = 8.0
-HORIZON = 60
+HORIZON = 45
 
 
 def step(x: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -48,7 +48,8 @@ class Controller {
   virtual void begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {}
   // Whether control() takes only microseconds, too few to be worth releasing a lock for.
   virtual bool is_brief() const { return false; }
-  void archive(Archive& archive);
+  virtual bool has_gains() const { return false; }
+ void archive(Archive& archive);
 
   const Model& model() const { return *model_; }
   const Outcome& outcome() const { return outcome_; }
@@ -75,6 +76,7 @@ class Controller {
   Step last_step_ = -1;
   Outcome outcome_;
   Situation situation_;
+ Diagnosis doomed_;  // a limit that breaks before the next control can act
   Matrix pending_;  // the controls that act before the one being chosen
   Vector control_, next_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "control/scout.hpp"
+
 namespace pathep {
 namespace {
 
@@ -95,6 +97,7 @@ void Planner::move_nominal(const Situation& situation) {
   const Model& model = formulation.model();
   const Step step = situation.step;
   const int length = formulation.window(step);
+  scouted_ = false;
   if (window_.covers(step) || (has_guess_ && nominal_.front() == step)) {
     nominal_.shift(step, length);
     for (const int angle : model.angles) {
@@ -109,6 +112,7 @@ void Planner::move_nominal(const Situation& situation) {
       model.saturate(step + i, nullptr, control_);
       nominal_.controls().row(i) = control_;
     }
+    scouted_ = scout(model, nominal_);
   }
   nominal_.states().row(0) = situation.state;
 }
@@ -152,7 +156,7 @@ void Planner::solve_with_factors(const Accuracy& accuracy, bool warm, int due, i
       path_settled_ |= (remaining <= wanted.near && size.whole <= wanted.whole) ||
                        (fruitless >= accuracy.patience && remaining <= wanted.acceptable);
     }
-    if (path_settled_ || refit.cold) {
+    if (path_settled_ || (refit.cold && !scouted_)) {
       nominal_ = solution_;
     } else {
       step_control_.advance(formulation.model(), nominal_, solution_);

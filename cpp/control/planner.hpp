@@ -45,7 +45,7 @@ class Planner {
   Path nominal_, solution_;
   StepControl step_control_;
   SolveReport last_;
-  bool has_guess_ = false, interrupted_ = false, path_settled_ = true;
+  bool has_guess_ = false, scouted_ = false, interrupted_ = false, path_settled_ = true;
   Vector control_;
 };
 

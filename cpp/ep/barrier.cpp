@@ -28,17 +28,18 @@ Barrier::Barrier(const ChainShape& shape) : sides_(std::size_t(4) * shape.rows *
 // The springs keep this finite for an unstable plant.
 double Barrier::typical_force(Chain& chain, const VectorView& start) {
   chain.clear_sites();
-  chain.for_each_site([](int, Site& site) {
+  const auto wanted = [this](const Site& site) { return limits_only_ ? site.limit : site.bounds; };
+  chain.for_each_site([&](int, Site& site) {
     if (!site.is_bounded()) return;
-    const double anchor = site.bounds.clamp(std::isfinite(site.mean) ? site.mean : 0);
-    site.precision = 1 / std::max(1e4 * site.unit_variance, square(site.bounds.excess(anchor)));
+    const double anchor = wanted(site).clamp(std::isfinite(site.mean) ? site.mean : 0);
+    site.precision = 1 / std::max(1e4 * site.unit_variance, square(wanted(site).excess(anchor)));
     site.shift = site.precision * anchor;
   });
   chain.propagate_means(start);
   double force = 1;
   chain.for_each_site([&](int, const Site& site) {
     if (!site.is_bounded()) return;
-    force = std::max(force, site.bounds.excess(site.mean) / std::sqrt(site.unit_variance));
+    force = std::max(force, wanted(site).excess(site.mean) / std::sqrt(site.unit_variance));
   });
   return force;
 }
@@ -57,8 +58,10 @@ void Barrier::list_sides(Chain& chain, double force) {
       sides_[count_++] = {&site,           sign,  bound, inverse_unit,
                           barrier / slack, slack, spare, barrier / spare};
     };
-    add(1, site.limit.lower, kLimitPrice, !site.firm);
-    add(-1, site.limit.upper, kLimitPrice, !site.firm);
+    const double limit_price = limits_only_ ? 100 * kLimitPrice : kLimitPrice;
+    add(1, site.limit.lower, limit_price, !site.firm);
+    add(-1, site.limit.upper, limit_price, !site.firm);
+    if (limits_only_) return;
     const auto add_margin = [&](double sign, double bound, double limit) {
       if (bound != limit)
         add(sign, bound, margin_price(std::abs(bound - limit) * inverse_unit, stage), true);
@@ -127,8 +130,9 @@ double Barrier::mean_complementarity() const {
   return total / std::max(pairs, 1.0);
 }
 
-bool Barrier::solve(Chain& chain, const VectorView& start, int& budget) {
-  const double force = typical_force(chain, start);
+bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, bool limits_only) {
+ limits_only_ = limits_only;
+ const double force = typical_force(chain, start);
   list_sides(chain, force);
   const double final_barrier = std::max(1.0, square(1e-5 * force));
   double share = 1;

@@ -16,8 +16,9 @@ class Barrier {
   explicit Barrier(const ChainShape& shape);
 
   // Overwrites the sites, and leaves the chain's means at the solution. Each pass over the chain
-  // takes one from `budget`. Returns whether it converged.
-  bool solve(Chain& chain, const VectorView& start, int& budget);
+  // takes one from `budget`. Returns whether it converged. With `limits_only` the margins are left
+  // out, and the true limits are dearer.
+  bool solve(Chain& chain, const VectorView& start, int& budget, bool limits_only = false);
 
  private:
   // sign (z − bound) + give = slack, in the site's unit deviations; force + spare = the price.
@@ -39,6 +40,7 @@ class Barrier {
 
   std::vector<Side> sides_;
   std::size_t count_ = 0;
+ bool limits_only_ = false;
 };
 
 }  // namespace pathep

@@ -8,6 +8,7 @@
 namespace pathep {
 namespace {
 
+constexpr double kAcceptableAfterBarrier = 0.3;
 constexpr int kBarrierPasses = 60;  // with fewer left in the budget, more sweeps are a better use
 
 // Moves each bound that the mean has crossed a little past the mean, as far as its limit allows.
@@ -75,7 +76,7 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
     fruitless = report.residual < 0.9 * best ? 0 : fruitless + 1;
     best = std::min(best, report.residual);
     const bool stalled = fruitless >= accuracy.patience;
-    if (settled || (stalled && report.residual <= accuracy.acceptable)) {
+    if (settled || (stalled && std::max(report.residual, move - rounding) <= accuracy.acceptable)) {
       return report.unavoidable_violation ? Status::kInfeasible : Status::kOk;
     }
     if (stalled) break;
@@ -88,7 +89,9 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
 
 SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy,
                            int& budget) {
-  const bool solved = barrier_.solve(chain, start, budget);
+  bool solved = barrier_.solve(chain, start, budget);
+  // Many margins together, or a long lever, can outbid a limit that could be kept.
+  if (!solved || breaks_a_limit(chain, true)) solved = barrier_.solve(chain, start, budget, true);
   if (breaks_a_limit(chain, true)) {
     return {solved ? Status::kInfeasible : Status::kNotConverged, false, true};
   }
@@ -97,6 +100,8 @@ SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy
 
   Accuracy thorough = accuracy;
   thorough.patience *= 2;
+  // Limits that leave almost no room trade force for ever, but from here that moves nothing.
+  thorough.acceptable = kAcceptableAfterBarrier;
   for (const double step : {1.0, 0.5}) {
     const SweepSettings settings{accuracy.cutoff, step, accuracy.residual / 4, false};
     const Status status = iterate(chain, start, thorough, chain.length(), settings, budget);

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollPeriod{50};
 
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 struct Loop {
   std::int64_t count = 0;

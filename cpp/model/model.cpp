@@ -101,7 +101,7 @@ double Model::final_cost(const VectorView& state) const {
   return value(0, 0);
 }
 
-Diagnosis Model::violation(Step step, const VectorView& state, const VectorView& control,
+Diagnosis Model::bounds_violation(Step step, const VectorView& control,
                            const VectorView& next) const {
   if (!next.allFinite()) return {step, kNoConstraint, 0, kInfinity};
   Diagnosis worst;
@@ -111,6 +111,12 @@ Diagnosis Model::violation(Step step, const VectorView& state, const VectorView&
       if (excess > worst.violation) worst = {step, set.index, row, excess};
     }
   }
+  return worst;
+}
+
+Diagnosis Model::violation(Step step, const VectorView& state, const VectorView& control, const VectorView& next) const {
+  Diagnosis worst = bounds_violation(step, control, next);
+  if (worst.violation == kInfinity) return worst;
   for (const auto& constraint : constraints) {
     Matrix values(1, constraint->rows());
     constraint->values({{step}, as_point(state), as_point(control), as_point(next)}, values);

@@ -14,6 +14,8 @@ constexpr double kShareOfBoundWidth = 1e-6;
 constexpr double kShareOfLoneBound = 1e-10;  // small, as its distance from 0 may be a mere offset
 constexpr double kWithoutScale = 1e-7;
 constexpr double kLargestShareOfControlRange = 1.0 / 8;
+// Noise this many times wider than every bound makes the posterior uniform; more changes nothing.
+constexpr double kLargestOverBounds = 30;
 
 // Deviations below are in units of R^(−1/2), so that the temperature is their square.
 double matched_deviation(const Model& model, const Series& unit_spread) {
@@ -57,27 +59,42 @@ double narrowest_control_range(const Model& model, const MatrixView& unit_spread
   return narrowest;
 }
 
-double floor_from_bounds(const Model& model, const MatrixView& unit_spread) {
-  const auto scale = [](Interval limit) {
-    return std::isfinite(limit.width())
-               ? kShareOfBoundWidth * limit.width()
-               : kShareOfLoneBound * std::min(std::abs(limit.lower), std::abs(limit.upper));
+// How far each row of `set` moves, at most, in the steps after a unit of noise.
+Vector row_responses(const Model& model, const Bounds& set, const MatrixView& unit_spread) {
+  Matrix response = model.linear.input.matrix(0).lazyProduct(unit_spread);
+  Vector strongest = Vector::Zero(set.matrix.rows());
+  for (int lag = 0; lag < std::min(model.states, 8); ++lag) {
+    Matrix moved = set.matrix.matrix(0).lazyProduct(response);
+    if (lag == 0 && !set.control_matrix.empty()) moved += set.control_matrix.matrix(0).lazyProduct(unit_spread);
+    strongest = strongest.cwiseMax(moved.rowwise().norm());
+    response = model.linear.transition.matrix(0).lazyProduct(response).eval();
+  }
+  return strongest;
+}
+
+// The deviations that double precision can plan with, given the sizes of the bounds.
+Interval deviations_for_bounds(const Model& model, const MatrixView& unit_spread) {
+  const auto size = [](Interval limit) {
+    if (limit.is_open()) return std::numeric_limits<double>::max();
+    return std::isfinite(limit.width()) ? limit.width() : std::min(std::abs(limit.lower), std::abs(limit.upper));
   };
-  double floor = kInfinity;
-  if (model.nonlinear) return floor;  // its response is not known yet
+  const auto finest = [&](Interval limit) {
+    return limit.is_open() ? 0 : (std::isfinite(limit.width()) ? kShareOfBoundWidth : kShareOfLoneBound) * size(limit);
+  };
+  double floor = kInfinity, widest = 0;
+  bool any_interval = false;
   for (const Bounds& set : model.bounds) {
-    Matrix response = model.linear.input.matrix(0).lazyProduct(unit_spread);
-    Vector strongest = Vector::Zero(set.matrix.rows());
-    for (int lag = 0; lag < std::min(model.states, 8); ++lag) {
-      const Matrix moved = set.matrix.matrix(0).lazyProduct(response);
-      strongest = strongest.cwiseMax(moved.rowwise().norm());
-      response = model.linear.transition.matrix(0).lazyProduct(response).eval();
-    }
+    if (model.nonlinear) break;  // its response is not known yet
+    const Vector responses = row_responses(model, set, unit_spread);
     for (int row = 0; row < set.matrix.rows(); ++row) {
-      lower_to(floor, largest_over_time(set.limits, row, scale) / strongest[row]);
+      const double own = largest_over_time(set.limits, row, finest);
+      if (own == 0 || responses[row] == 0) continue;
+      lower_to(floor, own / responses[row]);
+      widest = std::max(widest, largest_over_time(set.limits, row, size) / responses[row]);
+      any_interval |= std::isfinite(set.limits.at(0, row).width());
     }
   }
-  return floor;
+  return {floor, any_interval ? kLargestOverBounds * widest : kInfinity};
 }
 
 }  // namespace
@@ -89,10 +106,10 @@ Prior::Prior(const Model& model) {
   const Matrix first_spread = unit_spread.matrix(0);
   const double matched = matched_deviation(model, unit_spread);
   const double range = narrowest_control_range(model, first_spread);
-  double floor =
-      std::isfinite(range) ? kShareOfControlRange * range : floor_from_bounds(model, first_spread);
+  const Interval usable = deviations_for_bounds(model, first_spread);
+  double floor = std::isfinite(range) ? kShareOfControlRange * range : usable.lower;
   if (!std::isfinite(floor)) floor = matched > 0 ? matched * kEpsilon : kWithoutScale;
-  const double deviation = std::max(std::min(matched, kLargestShareOfControlRange * range), floor);
+  const double deviation = std::max(std::min({matched, kLargestShareOfControlRange * range, usable.upper}), floor);
   floor_ = square(floor);
   temperature_ = square(deviation);
   spread_ =

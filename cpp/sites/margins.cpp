@@ -9,6 +9,7 @@ namespace pathep {
 namespace {
 
 constexpr double kLargestInset = 0.4;     // of an interval, from each side
+constexpr double kLargestGrowth = 0.07;  // likewise: far steps must keep room to manoeuvre
 constexpr double kLargestReserve = 0.45;  // of the way from the neutral control to a limit
 // A step is out of reach while the response grows faster than this: identified models and
 // differenced Jacobians have tiny entries where the plant has none.
@@ -37,7 +38,8 @@ Interval Margin::apply(Interval limit, Step lookahead) const {
   const auto ramp = [](Step steps, int length) {
     return steps >= length ? 1.0 : static_cast<double>(steps) / length;
   };
-  const double inset = first + (last - first) * ramp(lookahead - reach, growth_steps);
+  const double growth = std::min(last - first, kLargestGrowth * limit.width());
+ const double inset = first + growth * ramp(lookahead - reach, growth_steps);
   const auto side = [&](double room) {
     const double held = std::min(reserve, kLargestReserve * std::max(room, 0.0));
     return std::min(inset + held * ramp(lookahead, kReserveSteps), kLargestInset * limit.width());
@@ -164,10 +166,10 @@ void Margins::measure_feedback(const Jacobians& plant, Step step) {
   feedback_strength_ = kInfinity;
   for (int j = 0; j < m; ++j) {
     const double planning = spread.row(j).norm();
-    const double unlimited = std::max(planning, effort_[j]);
-    const double available =
-        model.limits_controls() ? std::min(kReserveShare * effort_[j], authority(j, step) / margin_)
-                                : unlimited;
+    // The reserve is always there, and so is part of a limit that is wide against the noise.
+    const double room = authority(j, step) / margin_;
+    const double sure = std::max(std::min(kReserveShare * effort_[j], room), room / 2);
+    const double available = std::min(std::max(planning, effort_[j]), sure);
     feedback_strength_ = std::min(feedback_strength_, available / planning);
   }
 }
