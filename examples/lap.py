@@ -1,6 +1,6 @@
 """Drive a noisy lap of a circuit as fast as its limits allow, and plot it.
 
-    python examples/lap.py TRACK.csv [--laps 10] [--plot lap.png]
+    python examples/lap.py [TRACK.csv] [--laps 10] [--plot lap.png]
 
 Each row of the file is a point of the centre line and the widths to its right and left, in metres:
 x, y, right, left. Needs numba and matplotlib.
@@ -67,6 +67,14 @@ def read_track(path: Path) -> np.ndarray:
     return np.array(rows).reshape(-1, 4)
 
 
+def made_up_track(points: int = 200) -> np.ndarray:
+    """A closed circuit of about 700 m with three lobes."""
+    angle = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    radius = 95 + 25 * np.cos(3 * angle)
+    widths = np.full((points, 2), 6.0)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), widths])
+
+
 def lap_problem(track: np.ndarray, step=bicycle, lateral=lateral_acceleration):
     """The problem, and the state at rest on the start line."""
     corridor = pe.Corridor(
@@ -101,17 +109,17 @@ def lap_times(corridor: pe.Corridor, episodes: pe.Episodes) -> np.ndarray:
     return np.where(finished.any(axis=1) & clean, steps * DT, np.inf)
 
 
+def controller(problem: pe.Problem) -> pe.EP:
+    return pe.EP(problem, horizon=HORIZON, margin=MARGIN)
+
+
 def drive(problem: pe.Problem, x0: np.ndarray, laps: int, seed: int = 0) -> pe.Episodes:
-    controller = pe.EP(problem, horizon=HORIZON, margin=MARGIN)
+    ep = controller(problem)
     length = problem.constraints[0].length
     # A trial at a crawl's pace says how long to simulate.
-    trial = pe.simulate(
-        controller, x0, episodes=1, seed=seed, steps=int(length / 8 / DT), paths=True
-    )
+    trial = pe.simulate(ep, x0, episodes=1, seed=seed, steps=int(length / 8 / DT), paths=True)
     seconds = min(lap_times(problem.constraints[0], trial)[0] * 1.03, length / 8)
-    return pe.simulate(
-        controller, x0, episodes=laps, seed=seed, steps=int(seconds / DT), paths=True
-    )
+    return pe.simulate(ep, x0, episodes=laps, seed=seed, steps=int(seconds / DT), paths=True)
 
 
 def plot(track: np.ndarray, states: np.ndarray, title: str, path: Path) -> None:
@@ -133,12 +141,12 @@ def plot(track: np.ndarray, states: np.ndarray, title: str, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("track", type=Path)
+    parser.add_argument("track", type=Path, nargs="?", help="by default, a made-up circuit")
     parser.add_argument("--laps", type=int, default=4)
-    parser.add_argument("--plot", type=Path, default=Path("lap.png"))
+    parser.add_argument("--plot", type=Path, help="by default lap.png, if a track is given")
     options = parser.parse_args()
     try:
-        track = read_track(options.track)
+        track = read_track(options.track) if options.track else made_up_track()
         problem, x0 = lap_problem(track)
     except (OSError, ValueError) as error:
         sys.exit(f"{options.track}: {error}")
@@ -151,7 +159,8 @@ def main() -> None:
     print(summary)
     shown = int(times.argmin())
     last = round(times[shown] / DT) if len(clean) else None
-    plot(track, episodes.states[shown, :last], f"{options.track.stem}: {summary}", options.plot)
+    if options.plot or options.track:
+        plot(track, episodes.states[shown, :last], summary, options.plot or Path("lap.png"))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ void Controller::predict(const VectorView& state, Step t, const Vector* previous
   situation_.has_previous = previous != nullptr || last_step_ >= 0 || delay > 0;
   situation_.previous = previous != nullptr ? VectorView(*previous) : VectorView(sent_.col(delay));
   doomed_ = {};
- if (delay == 0) return;
+  if (delay == 0) return;
 
   // A second call at one step replaces the newest control.
   pending_ = sent_.middleCols(t == last_step_ ? 0 : 1, delay);
@@ -29,15 +29,16 @@ void Controller::predict(const VectorView& state, Step t, const Vector* previous
   for (int k = 0; k < delay && t + k < model_->steps; ++k) {
     model_->saturate(t + k, nullptr, pending_.col(k));
     model_->advance(t + k, situation_.state, pending_.col(k), next_);
-    if (doomed_.step < 0) doomed_ = model_->violation(t + k, situation_.state, pending_.col(k), next_);
- situation_.state.swap(next_);
+    if (doomed_.step < 0)
+      doomed_ = model_->violation(t + k, situation_.state, pending_.col(k), next_);
+    situation_.state.swap(next_);
     if (path != nullptr) path->col(k + 1) = situation_.state;
   }
   situation_.previous = pending_.col(delay - 1);
 }
 
 void Controller::finish(Vector& control, Outcome& outcome) const {
- if (doomed_.step >= 0) outcome = {Status::kInfeasible, doomed_};
+  if (doomed_.step >= 0) outcome = {Status::kInfeasible, doomed_};
   if (!control.allFinite()) {
     control = model_->control_cost.target.vector(situation_.step);
     if (outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
@@ -71,7 +72,7 @@ Plan Controller::plan(const VectorView& state, Step t) {
     plan = make_plan(situation_);
   } else {
     plan.controls.resize(0, model.controls);
- plan.gains.resize(0, model.controls * model.states);
+    plan.gains.resize(0, model.controls * model.states);
     plan.mean = situation_.state.transpose();
     plan.covariances.setZero(1, model.states * model.states);
   }
@@ -83,7 +84,7 @@ Plan Controller::plan(const VectorView& state, Step t) {
       part.outcome.status = Status::kNotConverged;
     }
     if (doomed_.step >= 0) part.outcome = {Status::kInfeasible, doomed_};
- if (std::isnan(part.log_evidence)) part.log_evidence = -kInfinity;
+    if (std::isnan(part.log_evidence)) part.log_evidence = -kInfinity;
     Vector previous = situation_.previous, control;
     for (Eigen::Index k = 0; k < part.controls.rows(); ++k) {
       control = part.controls.row(k);

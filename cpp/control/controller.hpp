@@ -49,7 +49,7 @@ class Controller {
   // Whether control() takes only microseconds, too few to be worth releasing a lock for.
   virtual bool is_brief() const { return false; }
   virtual bool has_gains() const { return false; }
- void archive(Archive& archive);
+  void archive(Archive& archive);
 
   const Model& model() const { return *model_; }
   const Outcome& outcome() const { return outcome_; }
@@ -76,8 +76,8 @@ class Controller {
   Step last_step_ = -1;
   Outcome outcome_;
   Situation situation_;
- Diagnosis doomed_;  // a limit that breaks before the next control can act
-  Matrix pending_;  // the controls that act before the one being chosen
+  Diagnosis doomed_;  // a limit that breaks before the next control can act
+  Matrix pending_;    // the controls that act before the one being chosen
   Vector control_, next_;
 };
 

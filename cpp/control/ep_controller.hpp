@@ -20,7 +20,7 @@ class EpController final : public Controller {
 
   std::unique_ptr<Controller> clone() const override;
   bool is_brief() const override;
- bool has_gains() const override { return true; }
+  bool has_gains() const override { return true; }
 
  private:
   Outcome decide(const Situation& situation, Vector& control) override;

@@ -23,7 +23,8 @@ bool has_finite_control_limits(const Model& model, Step step) {
 
 // Roll-out 0 keeps the centre's controls. The others add a sinusoid to each control: half a period
 // to about eight over the path, and wide enough to saturate.
-void vary_controls(const Model& model, const Path& centre, int round, std::vector<Matrix>& controls) {
+void vary_controls(const Model& model, const Path& centre, int round,
+                   std::vector<Matrix>& controls) {
   const Stream stream(0, Purpose::kSearch);
   Matrix sizes(kRollouts, model.controls), rates = sizes, phases = sizes;
   for (std::uint32_t k = 0; k < kRollouts; ++k) {
@@ -59,21 +60,25 @@ void add_move_costs(const Model& model, const Moves& moves, Vector& costs) {
   for (int k = 0; k < kRollouts; ++k) {
     control = moves.controls.row(k);
     next = moves.to.row(k);
-    costs[k] += model.bounds_violation(step, control, next).step < 0 ? model.quadratic_cost(step, control, next) : kInfinity;
+    costs[k] += model.bounds_violation(step, control, next).step < 0
+                    ? model.quadratic_cost(step, control, next)
+                    : kInfinity;
   }
   for (const auto& constraint : model.constraints) {
     Matrix values(kRollouts, constraint->rows());
     constraint->values(moves, values);
     for (int row = 0; row < constraint->rows(); ++row) {
       const Interval limit = constraint->limit(step, row);
-      costs = (values.col(row).array() < limit.lower || values.col(row).array() > limit.upper).select(kInfinity, costs);
+      costs = (values.col(row).array() < limit.lower || values.col(row).array() > limit.upper)
+                  .select(kInfinity, costs);
     }
   }
 }
 
 bool improve(const Model& model, int round, Path& path) {
   const int length = path.length();
-  std::vector<Matrix> controls(length), states(length + 1, path.states().row(0).replicate(kRollouts, 1));
+  std::vector<Matrix> controls(length),
+      states(length + 1, path.states().row(0).replicate(kRollouts, 1));
   vary_controls(model, path, round, controls);
   Vector costs = Vector::Zero(kRollouts);
   for (int i = 0; i < length; ++i) {
@@ -81,7 +86,9 @@ bool improve(const Model& model, int round, Path& path) {
     const Steps steps{path.front() + i};
     model.nonlinear->evaluate(steps, states[i], controls[i], states[i + 1]);
     for (const int angle : model.nonlinear->angles()) {
-      states[i + 1].col(angle) = states[i].col(angle) + (states[i + 1].col(angle) - states[i].col(angle)).unaryExpr(&wrapped);
+      states[i + 1].col(angle) =
+          states[i].col(angle) +
+          (states[i + 1].col(angle) - states[i].col(angle)).unaryExpr(&wrapped);
     }
     add_move_costs(model, {steps, states[i], controls[i], states[i + 1]}, costs);
     if (!(costs.array() < kInfinity).any()) return false;
@@ -101,7 +108,8 @@ bool improve(const Model& model, int round, Path& path) {
 }  // namespace
 
 bool scout(const Model& model, Path& path) {
-  if (!model.nonlinear || model.end_function || !has_finite_control_limits(model, path.front())) return false;
+  if (!model.nonlinear || model.end_function || !has_finite_control_limits(model, path.front()))
+    return false;
   int round = 0;
   try {
     while (round < kRounds && improve(model, round, path)) ++round;

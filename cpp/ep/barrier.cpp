@@ -131,8 +131,8 @@ double Barrier::mean_complementarity() const {
 }
 
 bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, bool limits_only) {
- limits_only_ = limits_only;
- const double force = typical_force(chain, start);
+  limits_only_ = limits_only;
+  const double force = typical_force(chain, start);
   list_sides(chain, force);
   const double final_barrier = std::max(1.0, square(1e-5 * force));
   double share = 1;

@@ -40,7 +40,7 @@ class Barrier {
 
   std::vector<Side> sides_;
   std::size_t count_ = 0;
- bool limits_only_ = false;
+  bool limits_only_ = false;
 };
 
 }  // namespace pathep

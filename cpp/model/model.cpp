@@ -102,7 +102,7 @@ double Model::final_cost(const VectorView& state) const {
 }
 
 Diagnosis Model::bounds_violation(Step step, const VectorView& control,
-                           const VectorView& next) const {
+                                  const VectorView& next) const {
   if (!next.allFinite()) return {step, kNoConstraint, 0, kInfinity};
   Diagnosis worst;
   for (const Bounds& set : bounds) {
@@ -114,7 +114,8 @@ Diagnosis Model::bounds_violation(Step step, const VectorView& control,
   return worst;
 }
 
-Diagnosis Model::violation(Step step, const VectorView& state, const VectorView& control, const VectorView& next) const {
+Diagnosis Model::violation(Step step, const VectorView& state, const VectorView& control,
+                           const VectorView& next) const {
   Diagnosis worst = bounds_violation(step, control, next);
   if (worst.violation == kInfinity) return worst;
   for (const auto& constraint : constraints) {

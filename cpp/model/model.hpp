@@ -96,8 +96,8 @@ struct Model {
   Diagnosis violation(Step step, const VectorView& state, const VectorView& control,
                       const VectorView& next) const;
   // The same, of the linear bounds alone.
- Diagnosis bounds_violation(Step step, const VectorView& control, const VectorView& next) const;
- // Clips a control that acts at `step` to its rate limits, if `previous` is not null, and then to
+  Diagnosis bounds_violation(Step step, const VectorView& control, const VectorView& next) const;
+  // Clips a control that acts at `step` to its rate limits, if `previous` is not null, and then to
   // its limits.
   void saturate(Step step, const Vector* previous, Eigen::Ref<Vector> control) const;
 };

@@ -65,7 +65,8 @@ Vector row_responses(const Model& model, const Bounds& set, const MatrixView& un
   Vector strongest = Vector::Zero(set.matrix.rows());
   for (int lag = 0; lag < std::min(model.states, 8); ++lag) {
     Matrix moved = set.matrix.matrix(0).lazyProduct(response);
-    if (lag == 0 && !set.control_matrix.empty()) moved += set.control_matrix.matrix(0).lazyProduct(unit_spread);
+    if (lag == 0 && !set.control_matrix.empty())
+      moved += set.control_matrix.matrix(0).lazyProduct(unit_spread);
     strongest = strongest.cwiseMax(moved.rowwise().norm());
     response = model.linear.transition.matrix(0).lazyProduct(response).eval();
   }
@@ -76,10 +77,14 @@ Vector row_responses(const Model& model, const Bounds& set, const MatrixView& un
 Interval deviations_for_bounds(const Model& model, const MatrixView& unit_spread) {
   const auto size = [](Interval limit) {
     if (limit.is_open()) return std::numeric_limits<double>::max();
-    return std::isfinite(limit.width()) ? limit.width() : std::min(std::abs(limit.lower), std::abs(limit.upper));
+    return std::isfinite(limit.width()) ? limit.width()
+                                        : std::min(std::abs(limit.lower), std::abs(limit.upper));
   };
   const auto finest = [&](Interval limit) {
-    return limit.is_open() ? 0 : (std::isfinite(limit.width()) ? kShareOfBoundWidth : kShareOfLoneBound) * size(limit);
+    return limit.is_open()
+               ? 0
+               : (std::isfinite(limit.width()) ? kShareOfBoundWidth : kShareOfLoneBound) *
+                     size(limit);
   };
   double floor = kInfinity, widest = 0;
   bool any_interval = false;
@@ -109,7 +114,8 @@ Prior::Prior(const Model& model) {
   const Interval usable = deviations_for_bounds(model, first_spread);
   double floor = std::isfinite(range) ? kShareOfControlRange * range : usable.lower;
   if (!std::isfinite(floor)) floor = matched > 0 ? matched * kEpsilon : kWithoutScale;
-  const double deviation = std::max(std::min({matched, kLargestShareOfControlRange * range, usable.upper}), floor);
+  const double deviation =
+      std::max(std::min({matched, kLargestShareOfControlRange * range, usable.upper}), floor);
   floor_ = square(floor);
   temperature_ = square(deviation);
   spread_ =

@@ -9,7 +9,7 @@ namespace pathep {
 namespace {
 
 constexpr double kLargestInset = 0.4;     // of an interval, from each side
-constexpr double kLargestGrowth = 0.07;  // likewise: far steps must keep room to manoeuvre
+constexpr double kLargestGrowth = 0.07;   // likewise: far steps must keep room to manoeuvre
 constexpr double kLargestReserve = 0.45;  // of the way from the neutral control to a limit
 // A step is out of reach while the response grows faster than this: identified models and
 // differenced Jacobians have tiny entries where the plant has none.
@@ -39,7 +39,7 @@ Interval Margin::apply(Interval limit, Step lookahead) const {
     return steps >= length ? 1.0 : static_cast<double>(steps) / length;
   };
   const double growth = std::min(last - first, kLargestGrowth * limit.width());
- const double inset = first + growth * ramp(lookahead - reach, growth_steps);
+  const double inset = first + growth * ramp(lookahead - reach, growth_steps);
   const auto side = [&](double room) {
     const double held = std::min(reserve, kLargestReserve * std::max(room, 0.0));
     return std::min(inset + held * ramp(lookahead, kReserveSteps), kLargestInset * limit.width());

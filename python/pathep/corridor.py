@@ -53,7 +53,7 @@ class Corridor(Limit):
         kept[-1:] |= not closed
         if kept.sum() < (3 if closed else 2):
             raise ValueError(
-                f"centerline must have at least {3 if closed else 2} distinct points, got {kept.sum()}"
+                f"centerline must have {3 if closed else 2} distinct points, got {kept.sum()}"
             )
         self._set(
             centerline=points[kept],
@@ -74,7 +74,7 @@ class Corridor(Limit):
         return float(np.linalg.norm(chords, axis=1).sum())
 
     def locate(self, points: ArrayLike) -> tuple[Array, Array]:
-        """For positions (..., 2): the distance along the centre line, and the offset to its left."""
+        """For positions (..., 2): the distance along the centre line, and the offset leftward."""
         array = _checks.real_array("points", points)
         if array.shape[-1:] != (2,):
             raise ValueError(f"points must have shape (..., 2), got {array.shape}")
