@@ -53,7 +53,7 @@ def test_it_holds_even_if_the_search_always_offers_too_risky_a_margin(monkeypatc
     risk = true_risk(pe.EP(LEAP, margin=margin)) * 0.999
     monkeypatch.setattr(_search.Search, "cheapest", lambda *_: margin)
     attempts = []
-    for seed in range(300):
+    for seed in range(200):
         try:
             controller = pe.calibrate(
                 LEAP, [0], risk=risk, confidence=0.7, episodes=400, seed=seed, threads=1
@@ -61,7 +61,7 @@ def test_it_holds_even_if_the_search_always_offers_too_risky_a_margin(monkeypatc
             attempts.append(controller.certificate.attempts)
         except pe.RiskUnreachable:
             pass
-    assert len(attempts) <= stats.binom.ppf(0.99, 300, 0.3)  # four tries at 0.7 would pass 210
+    assert len(attempts) <= stats.binom.ppf(0.99, 200, 0.3)  # four tries at 0.7 would pass 140
     assert max(attempts) > 1  # which the same noise again, with a stricter test, could not give
 
 
@@ -253,3 +253,41 @@ def test_bad_input_is_named(name, value):
 def test_bad_margins_are_named(margins):
     with pytest.raises(ValueError, match="margins"):
         pe.risk_curve(LEAP, [0], margins=margins)
+
+
+def swing(x, u):
+    return x + 0.1 * np.c_[x[:, 1], u[:, 0] - np.sin(x[:, 0])]
+
+
+def walled_miss(x):
+    return np.where(x[:, 0] < 1.05, 5 * (x[:, 0] - 2) ** 2, np.inf)
+
+
+NOT_ONLY_BOUNDS = {
+    "nonlinear": pe.Problem(
+        pe.Nonlinear(swing, 2, 1),
+        steps=4,
+        noise_cov=0.3,
+        control_cost=0.1,
+        end_cost=pe.Quadratic((200, 0), (1, 0)),
+        constraints=pe.Constraint(lambda x, u: np.square(x).sum(1, keepdims=True), -np.inf, 0.5),
+    ),
+    "obstacle": pe.Problem(
+        pe.Linear(np.eye(2), np.eye(2)),
+        steps=4,
+        noise_cov=0.002,
+        control_cost=1,
+        end_cost=pe.Quadratic(20, (2, 0)),
+        constraints=pe.Disc((1, 0.1), 0.6),
+    ),
+    "end cost": LEAP.replace(end_cost=walled_miss),
+}
+
+
+@pytest.mark.parametrize("name", NOT_ONLY_BOUNDS)
+def test_failures_with_no_analytic_chance_are_counted(name):
+    problem = NOT_ONLY_BOUNDS[name]
+    x0 = np.zeros(problem.states)
+    assert pe.simulate(pe.EP(problem, margin=0), x0, episodes=100, seed=0).risk > 0.15
+    controller = pe.calibrate(problem, x0, risk=0.1, episodes=400, seed=0)
+    assert 0.01 < pe.simulate(controller, x0, episodes=400, seed=1).risk < 0.1

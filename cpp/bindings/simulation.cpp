@@ -14,7 +14,7 @@ Value* data_of(const py::dict& arrays, const char* name) {
 // Fills the arrays in `out`, which are named after the fields of EpisodeRecords.
 void run_episodes(ControllerHandle& handle, const Model& plant, const Array& starts,
                   std::uint64_t seed, Purpose purpose, std::int64_t first_episode, Step steps,
-                  int threads, const py::dict& out, const py::function& progress) {
+                  int threads, bool repeatable, const py::dict& out, const py::function& progress) {
   const std::unique_ptr<Controller> controller = Claim(handle)->clone();
   const bool serial = plant.calls_interpreter() || controller->model().calls_interpreter();
   const Campaign campaign{as_matrix(starts),
@@ -23,7 +23,8 @@ void run_episodes(ControllerHandle& handle, const Model& plant, const Array& sta
                           first_episode,
                           static_cast<std::int64_t>(py::len(out["cost"])),
                           steps,
-                          serial ? 1 : threads};
+                          serial ? 1 : threads,
+                          repeatable};
   const EpisodeRecords records{data_of<double>(out, "cost"),
                                data_of<std::int64_t>(out, "failure_step"),
                                data_of<std::int32_t>(out, "failure_constraint"),

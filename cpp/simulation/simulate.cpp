@@ -35,9 +35,12 @@ class Runner {
  private:
   void add_noise(const Stream& stream, const Series& factor, Step step, Channel channel,
                  Vector& to);
+  const Vector& open(std::uint32_t episode);
   const Vector& act(Step t, const Vector& sent);
 
   std::unique_ptr<Controller> controller_;
+  std::unique_ptr<Controller> opened_;  // as it is after the first step, if that is always the same
+  Vector first_control_;
   const Model& plant_;
   const NoiseFactors& noise_;
   const Campaign& campaign_;
@@ -55,6 +58,21 @@ void Runner::add_noise(const Stream& stream, const Series& factor, Step step, Ch
       {static_cast<std::uint32_t>(step), static_cast<std::uint32_t>(step >> 32), channel, 0},
       normals);
   to += factor.matrix(step).lazyProduct(normals);
+}
+
+// The first control. It is a cold solve, and the dearest, so episodes that start alike share it.
+const Vector& Runner::open(std::uint32_t episode) {
+  if (opened_) {
+    controller_ = opened_->clone();
+    return first_control_;
+  }
+  controller_->reset();
+  controller_->begin_episode(campaign_.seed, episode);
+  first_control_ = controller_->control(seen_, 0);
+  if (campaign_.repeatable && campaign_.starts.rows() == 1 && noise_.estimate.empty()) {
+    opened_ = controller_->clone();
+  }
+  return first_control_;
 }
 
 // The control that acts now: the one sent `delay` steps ago, as far as the actuator can follow it.
@@ -75,8 +93,6 @@ void Runner::run(std::int64_t index) {
   state_ = campaign_.starts.row(static_cast<Eigen::Index>(pick * campaign_.starts.rows()));
   in_transit_.setZero();
   if (hazard_) hazard_->reset();
-  controller_->reset();
-  controller_->begin_episode(campaign_.seed, episode);
 
   const bool keep_paths = records_.states != nullptr;
   Eigen::Map<RowMatrix> states(keep_paths ? records_.states + index * (steps + 1) * n : nullptr,
@@ -91,7 +107,7 @@ void Runner::run(std::int64_t index) {
     if (t % 8 == 7) checkpoint();
     seen_ = state_;
     add_noise(stream, noise_.estimate, t, kEstimate, seen_);
-    const Vector& control = act(t, controller_->control(seen_, t));
+    const Vector& control = act(t, t == 0 ? open(episode) : controller_->control(seen_, t));
     unsolved += static_cast<int>(controller_->outcome().status != Status::kOk);
     noisy_ = control;
     add_noise(stream, noise_.control, t, kControlNoise, noisy_);

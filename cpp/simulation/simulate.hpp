@@ -16,6 +16,9 @@ struct Campaign {
   std::int64_t first_episode = 0, episodes = 0;
   Step steps = 0;
   int threads = 1;
+  // Whether the controller's answers depend only on the calls since its reset, and a clone carries
+  // on exactly as it would.
+  bool repeatable = false;
 };
 
 // Where to write one entry per episode. The hazard and the paths may be null; after a failure the

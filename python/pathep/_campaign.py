@@ -16,6 +16,7 @@ from pathep import _checks
 from pathep._checks import Array
 from pathep._native import core
 from pathep.controller import Controller
+from pathep.ep import EP
 from pathep.problem import Problem
 
 Records = dict[str, NDArray[Any]]
@@ -99,6 +100,7 @@ class Campaign:
             first,
             self.steps,
             threads,
+            _runs_natively(self.controller) and isinstance(self.controller, EP),
             records,
             progress,
         )
