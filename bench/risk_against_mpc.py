@@ -27,6 +27,7 @@ class Contest(NamedTuple):
     scoring_episodes: int
     families: list[Family]
     horizon: int | None = None
+    certifying_episodes: int | None = None
 
 
 CONTESTS = {
@@ -51,12 +52,13 @@ CONTESTS = {
     ),
     "quadcopter": Contest(
         10,
-        40,
+        20,
         [
             Family(weight, shift, options={"horizon": quadcopter.HORIZON, **_LARGE})
             for weight, shift in ((1e3, 0.02), (1e5, 0.006))
         ],
         quadcopter.HORIZON,
+        3000,
     ),
 }
 
@@ -75,7 +77,14 @@ def best_family(name: str, task: pe.Task, contest: Contest) -> tuple[Family, Poi
 def compare(name: str, ax: Any) -> list[object]:
     contest = CONTESTS[name]
     task = quadcopter.task() if name == "quadcopter" else pe.tasks.get(name)
-    controller = pe.calibrate(task.problem, task.x0, risk=RISK, seed=0, horizon=contest.horizon)
+    controller = pe.calibrate(
+        task.problem,
+        task.x0,
+        risk=RISK,
+        seed=0,
+        horizon=contest.horizon,
+        episodes=contest.certifying_episodes,
+    )
     ep = score(controller, task, contest.scoring_episodes, _SCORING_SEED)
     family, tuned = best_family(name, task, contest)
     measure = measurer(family, task, contest.scoring_episodes, _SCORING_SEED)

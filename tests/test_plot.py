@@ -138,3 +138,15 @@ def test_bad_input_is_named(slalom, ax):
     }.items():
         with pytest.raises((ValueError, TypeError), match=match):
             call()
+
+
+def test_obstacles_are_drawn_where_they_are_and_where_they_go(ax):
+    task = pe.tasks.get("lane")
+    centers = np.linspace((1, 2), (3, 2), 60)
+    triangle = pe.Polygon([(0, 5), (1, 5), (0, 6)], axes=(1, 0))
+    problem = task.problem.replace(constraints=[pe.Disc(centers, 0.5), triangle])
+    pe.plot.paths(simulated(task.problem, task.x0, 3), problem, ax=ax)
+    first, *_, last, drawn = (patch.get_xy() for patch in ax.patches)
+    np.testing.assert_allclose(np.linalg.norm(first - centers[0], axis=1), 0.5)
+    np.testing.assert_allclose(np.linalg.norm(last - centers[-1], axis=1), 0.5)
+    assert set(map(tuple, drawn)) == {(5, 0), (5, 1), (6, 0)}

@@ -47,9 +47,11 @@ class Tally:
             self._costs += costs.sum(), np.square(costs).sum()
 
     def _sums(self) -> tuple[float, float]:
-        """Of the hazards, unless they scatter so much that counting failures does better."""
+        """Of the hazards, unless counting does better: if they scatter, or nearly all fail."""
         total, squares = self._hazards.tolist()
-        return (total, squares) if squares < 2 * self.failures + 2 else (self.failures,) * 2
+        if squares < 2 * self.failures + 2 and self.failures < 0.9 * self.episodes:
+            return total, squares
+        return self.failures, self.failures
 
     @property
     def risk(self) -> float:

@@ -97,4 +97,4 @@ def _draw(
             problem, task.x0, episodes=len(episodes), seed=options.seed, threads=options.threads
         )
         plot.risk_curve(curve, certificate, ax=panels[2])
-    picture.save(f"{options.task}, {controller}: {episodes}")
+    picture.save(f"{options.task}, {controller}: {1 - episodes.risk:.2%} success")

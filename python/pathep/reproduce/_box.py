@@ -20,7 +20,7 @@ _PAPER = {
 }
 _NOTE = (
     "Margin 0. Brackets hold exact 95% intervals, and ± is two standard errors. The cost is the "
-    "mean of ½ Σ u² dt over the successful episodes. The paper ran 25 episodes, and 50,000 "
+    "mean of ½Σu²dt over the successful episodes. The paper ran 25 episodes, and 50,000 "
     "samples. Only wall 1 is the paper's own: it gives no formula for the others, so ours differ."
 )
 
@@ -59,8 +59,10 @@ def write(runs: dict[tuple[str, str], Run], folder: Path) -> list[Path]:
         plot.episodes(
             episodes, run.controller.problem, most=3, color=COLORS[name], label=name, ax=ax
         )
+        if name == "EP":  # on the same noise the others nearly hide it
+            ax.collections[0].set_linewidth(2.2)
         ax.set_title(f"Wall {title}")
-    panels["fixed"].legend(ncols=3, loc="lower center", fontsize="small")
+    panels["fixed"].legend(ncols=3, loc="upper center", fontsize="small")
     header = ["Wall", "Controller", "Episodes", "Success", "Paper", "Cost", "Paper"]
     return [
         write_table(folder / "table1.md", "Table 1: the particle in a box", _NOTE, header, rows),
