@@ -29,7 +29,7 @@ Atlas::Atlas(std::shared_ptr<const Formulation> formulation, int nodes, Step fro
 
 Stage Atlas::make_stage(Step step, int lookahead, double share, const Stage* next) {
   walls_.look_from({step - lookahead, {}, Vector::Zero(setting_.model->controls), false}, share);
-  return {setting_, step, survey_.frame(step), walls_.rows(lookahead), next};
+  return {setting_, step, survey_.frame(step), walls_.rows(lookahead), next, lookahead == 0};
 }
 
 // A table spans all that the true limits allow, so that it serves any margins of the step before.

@@ -89,6 +89,7 @@ Plan Grid::solve(const Situation& situation, exact::Atlas* atlas, bool whole) co
   if (plan.outcome.status == Status::kInfeasible) plan.log_evidence = -kInfinity;
   plan.gains.resize(0, 0);
   plan.modes.clear();
+  plan.weight = 1;
   return plan;
 }
 

@@ -17,9 +17,9 @@ constexpr int kPoints = GaussLegendre::kPoints;
 
 }  // namespace
 
-Vector& Line::reset(const Axis& axis, Shape shape) {
+Vector& Line::reset(const Axis& axis, Profile profile) {
   axis_ = axis;
-  shape_ = shape == Shape::kRough && axis.spacing > kWidestCell ? Shape::kSmooth : shape;
+  profile_ = profile == Profile::kRough && axis.spacing > kWidestCell ? Profile::kSmooth : profile;
   values_.resize(axis.count);
   const int room = std::max(axis.count, kMostPanels * kPoints);
   for (Eigen::ArrayXd* array : {&points_, &logs_, &weights_}) {
@@ -45,7 +45,7 @@ Interval Line::find_window(Interval interval) {
     top = std::max(top, log);
     if (log > top - kNegligible) {
       right = node;
-    } else if (shape_ == Shape::kConcave
+    } else if (profile_ == Profile::kConcave
                    ? top > -kInfinity
                    : beyond > 0 && largest_ - 0.5 * square(beyond) < top - kNegligible) {
       break;
@@ -88,7 +88,7 @@ double Line::sum_cells(Interval window) {
 double Line::sum_gauss_points(Interval window) {
   const GaussLegendre& rule = GaussLegendre::rule();
   for (int zoom = 0; zoom < kMostZooms; ++zoom) {
-    const double wanted = shape_ == Shape::kConcave ? 1 : std::ceil(window.width() / kPanel);
+    const double wanted = profile_ == Profile::kConcave ? 1 : std::ceil(window.width() / kPanel);
     const int panels = static_cast<int>(std::clamp<double>(wanted, 1, kMostPanels));
     const double width = window.width() / panels;
     count_ = panels * kPoints;
@@ -98,7 +98,8 @@ double Line::sum_gauss_points(Interval window) {
     }
     for (int k = 0; k < count_; ++k) {
       const Stencil stencil(axis_, points_[k]);
-      logs_[k] = stencil.of_logs(&values_[stencil.first()]) - 0.5 * square(points_[k] - eta_);
+      logs_[k] = stencil.of_logs(&values_[stencil.first()], headroom(profile_)) -
+                 0.5 * square(points_[k] - eta_);
     }
     const double floor = logs_.head(count_).maxCoeff() - kNegligible;
     int left = 0, right = count_ - 1;
@@ -118,7 +119,7 @@ double Line::integrate(double eta, Interval interval) {
   if (!(interval.width() > 0 && largest_ > -kInfinity)) return -kInfinity;
   eta_ = eta;
   const Interval window = find_window(interval);
-  return shape_ == Shape::kRough ? sum_cells(window) : sum_gauss_points(window);
+  return profile_ == Profile::kRough ? sum_cells(window) : sum_gauss_points(window);
 }
 
 double Line::spread(double mass, double* node_masses) const {

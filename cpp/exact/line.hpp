@@ -10,16 +10,22 @@
 
 namespace pathep::exact {
 
-enum class Shape {
+enum class Profile {
   kConcave,
   kSmooth,
   kRough,  // f may jump, so it is summed over the nodes' cells and not interpolated
 };
 
+// A concave function's curvature bounds its peak between two nodes. Another may swing by millions
+// from node to node, so no peak is believed that the nodes do not show.
+constexpr double headroom(Profile profile) {
+  return profile == Profile::kConcave ? kInfinity : 0.5;
+}
+
 class Line {
  public:
   // Returns f's values, to be filled in.
-  Vector& reset(const Axis& axis, Shape shape);
+  Vector& reset(const Axis& axis, Profile profile);
   // Forgets where the last integrand lay. Without it, η and the interval may only move up.
   void rewind() { from_ = 0; }
 
@@ -35,7 +41,7 @@ class Line {
   double exponentiate();
 
   Axis axis_;
-  Shape shape_ = Shape::kConcave;
+  Profile profile_ = Profile::kConcave;
   Vector values_;
   double largest_ = 0;  // of the values, once it is needed
   int from_ = 0;        // no node before this one matters

@@ -9,11 +9,17 @@
 namespace pathep::exact {
 namespace {
 
-// Node spacings that are aimed for, in deviations of one step's noise, with one state and with two.
-constexpr double kSpacing[] = {1.0 / 8, 1.0 / 4};
-constexpr int kRoughRefinement[] = {32, 8};  // of a line along which an end cost may jump
+// No axis has more nodes than the setting, nor more than that many in this many deviations of one
+// step's noise; with one state, and with two.
+constexpr double kShortestSpan[] = {512, 32};
+constexpr int kRoughRefinement[] = {32, 8};  // of a line that may cross a jump or a corner
 constexpr double kRounding = 1e-12;
 constexpr double kNarrowest = 1e-12;  // an equality counts as this wide, as it does in EP
+// A row that the noise moves by less than these shares, of a cell and of what it does a step later,
+// would be a jump in the table.
+constexpr double kShareOfCell = 0.15, kShareOfLaterMove = 0.03;
+
+constexpr double kCornerInset = 1e-5;
 constexpr double kLeastMass = 1e-13;
 
 Interval intersection(Interval a, Interval b) {
@@ -65,12 +71,13 @@ Point cleanly(const Point& row, const Square& matrix) {
 }  // namespace
 
 Stage::Stage(const Setting& setting, Step step, const Frame& frame,
-             const std::vector<LimitRow>& rows, const Stage* next)
-    : setting_(setting), step_(step), frame_(&frame) {
+             const std::vector<LimitRow>& rows, const Stage* next, bool is_first)
+    : setting_(setting), step_(step), frame_(&frame), is_first_(is_first) {
   const Model& model = *setting.model;
-  shape_ = model.end_function && next == nullptr        ? Shape::kRough
-           : model.end_function || model.state_function ? Shape::kSmooth
-                                                        : Shape::kConcave;
+  const bool rough = next == nullptr ? bool{model.end_function} : next->has_corner();
+  profile_ = rough                                        ? Profile::kRough
+             : model.end_function || model.state_function ? Profile::kSmooth
+                                                          : Profile::kConcave;
   const auto [down, across] = frame.region;
   across_ = across;
   outline_ = {{down.lower, across.lower},
@@ -89,11 +96,24 @@ Stage::Stage(const Setting& setting, Step step, const Frame& frame,
                                : Interval{row.limit.lower - constant, row.limit.upper - constant}});
   }
   if (next != nullptr && next->frame_->rank == 1) {
-    const double constant = next->frame_->eta_offset[1];
-    add_cut({cleanly(next->frame_->to_eta.row(1), frame.basis),
-             Point::Zero(),
-             {next->across_.lower - constant, next->across_.upper - constant}});
+    take_back(*next->frame_, Point::UnitY(), next->across_);
+    for (const Cut& cut : next->deferred_cuts_) take_back(*next->frame_, cut.on_xi, cut.bounds);
   }
+  Interval extent{kInfinity, -kInfinity};  // lines that miss the outline are handed back as well
+  for (const Point& corner : outline_) {
+    extent = {std::min(extent.lower, corner[1]), std::max(extent.upper, corner[1])};
+  }
+  // Its corners are cut off, as ψ is 0 there.
+  const double inset = has_slanted_cuts() ? kCornerInset * std::max(extent.width(), 0.0) : 0;
+  across_ = intersection(across_, {extent.lower + inset, extent.upper - inset});
+}
+
+// Adds a limit on the next step's η.
+void Stage::take_back(const Frame& next, const Point& row, Interval bounds) {
+  const double constant = row.dot(next.eta_offset);
+  add_cut({cleanly(next.to_eta.transpose() * row, frame_->basis),
+           Point::Zero(),
+           {bounds.lower - constant, bounds.upper - constant}});
 }
 
 void Stage::add_cut(Cut cut) {
@@ -102,8 +122,16 @@ void Stage::add_cut(Cut cut) {
     mixed_ |= cut.on_xi != -cut.on_eta;
     return;
   }
+  const double cell = frame_->region[1].width() / setting_.nodes;
+  const double step_later = std::abs(frame_->to_eta.row(1).dot(frame_->basis.col(0)));
+  const double unresolved =
+      std::abs(cut.on_xi[1]) * std::min(kShareOfCell * cell, kShareOfLaterMove * step_later);
   if (cut.on_xi[0] == 0) {
     across_ = intersection(across_, solve(cut.bounds, cut.on_xi[1], 0));
+  } else if (frame_->rank == 1 && !is_first_ && std::abs(cut.on_xi[0]) < unresolved) {
+    deferred_cuts_.push_back(cut);
+    const double room = std::abs(cut.on_xi[0]) * frame_->region[0].width();
+    cut.bounds = {cut.bounds.lower - room, cut.bounds.upper + room};  // for the outline
   } else {
     fixed_cuts_.push_back(cut);
   }
@@ -129,11 +157,35 @@ void Stage::tabulate(const std::array<Interval, 2>& box, const Stage* next) {
   std::array<Axis, 2> axes;
   for (int axis = 0; axis < n; ++axis) {
     const bool noisy = axis < frame_->rank;
+
     Interval range = noisy ? box[axis] : intersection(box[axis], across_);
     if (!(range.width() >= 0)) range = {0, 0};  // nothing reaches this step, so nothing reads it
-    axes[axis] = Axis::over(range, noisy ? kSpacing[n - 1] : 1e-300, setting_.nodes).padded();
+    axes[axis] =
+        Axis::over(range, noisy ? kShortestSpan[n - 1] / setting_.nodes : 1e-300, setting_.nodes)
+            .padded();
   }
   table_ = integrate(axes, next);
+  for (int j = 0; j < axes[1].count; ++j) {
+    const double narrowing = taper(axes[1][j]);
+    if (narrowing > -kInfinity) table_.values.col(j).array() -= narrowing;
+  }
+}
+
+// Towards a corner of the outline ψ vanishes with the line's length, which no polynomial in the log
+// can follow. The table leaves that factor out.
+double Stage::taper(double across) const {
+  if (frame_->rank == 2 || !has_slanted_cuts()) return 0;
+  const double length = allowed(fixed_cuts_, 0, across, 0).width();
+  return length > 0 ? std::log(-std::expm1(-length)) : -kInfinity;
+}
+
+bool Stage::has_corner() const {
+  return fixed_cuts_.size() > 1 && std::min(taper(across_.lower), taper(across_.upper)) < -2;
+}
+
+double Stage::log_evidence(const Point& state) const {
+  const Point eta = frame_->eta(state);
+  return table_.log_at(eta, headroom(profile_)) + taper(across_.clamp(eta[1]));
 }
 
 std::array<Axis, 2> Stage::axes_at(const Point& state) const {
@@ -148,19 +200,22 @@ bool Stage::admits(const Point& state) const {
 
 Axis Stage::line_axis(Interval range) const {
   const int n = setting_.model->states;
-  const int refinement = shape_ == Shape::kRough ? kRoughRefinement[n - 1] : 1;
-  return Axis::over(range, kSpacing[n - 1] / refinement, setting_.nodes * refinement);
+  const int refinement = profile_ == Profile::kRough ? kRoughRefinement[n - 1] : 1;
+  const int nodes = setting_.nodes * refinement;
+  return Axis::over(range, kShortestSpan[n - 1] / nodes, nodes);
 }
 
 // The values of ξ[1] at which lines are integrated.
 Axis Stage::lines_for(const std::array<Axis, 2>& axes) const {
   if (frame_->rank == 1) return axes[1];
-  Interval extent{kInfinity, -kInfinity};
-  for (const Point& corner : outline_) {
-    extent = {std::min(extent.lower, corner[1]), std::max(extent.upper, corner[1])};
-  }
-  extent = intersection(extent, across_);
-  return line_axis(extent.width() > 0 ? extent : Interval{0, 0});
+  const Interval extent = across_.width() > 0 ? across_ : Interval{0, 0};
+  return across_profile() == profile_ ? line_axis(extent)
+                                      : Axis::over(extent, 1e-300, 2 * setting_.nodes);
+}
+
+bool Stage::has_slanted_cuts() const {
+  return std::any_of(fixed_cuts_.begin(), fixed_cuts_.end(),
+                     [](const Cut& cut) { return cut.on_xi[1] != 0; });
 }
 
 // Fills the line with −cost/λ + log ψ_next. Returns false if the limits leave none of it.
@@ -169,7 +224,7 @@ bool Stage::load_line(double across, const Stage* next, Line& line, Axis& axis) 
   const Interval range = intersection(frame_->region[0], allowed(fixed_cuts_, 0, across, 0));
   if (!(range.width() > 0)) return false;
   axis = line_axis(range);
-  Vector& values = line.reset(axis, shape_);
+  Vector& values = line.reset(axis, profile_);
   Matrix states(axis.count, model.states);
   for (int k = 0; k < model.states; ++k) {
     const Point row = frame_->basis.row(k);
@@ -184,7 +239,7 @@ bool Stage::load_line(double across, const Stage* next, Line& line, Axis& axis) 
     values[i] += model.state_cost(step_, state.head(model.states));
     if (next == nullptr) values[i] += model.end_cost(0, state.head(model.states));
     values[i] /= -setting_.temperature;
-    if (next != nullptr) values[i] += next->table_.log_at(next->frame_->eta(state));
+    if (next != nullptr) values[i] += next->log_evidence(state);
   }
   return true;
 }
@@ -214,7 +269,7 @@ Table Stage::integrate(const std::array<Axis, 2>& axes, const Stage* next) const
   Table result(axes);
   Line line;
   for (int i = 0; i < axes[0].count; ++i) {
-    line.reset(lines.axes[1], shape_) = lines.values.row(i);
+    line.reset(lines.axes[1], across_profile()) = lines.values.row(i);
     for (int j = 0; j < axes[1].count; ++j) {
       result.values(i, j) = line.integrate(axes[1][j], allowed(moving_cuts_[1], 1, 0, axes[1][j]));
     }
@@ -245,7 +300,7 @@ Outlook Stage::propagate(const Table& masses, const Stage* next, Table* next_mas
     const Table lines = integrate_lines(masses.axes, next);
     on_lines = Table(lines.axes);
     for (int i = 0; i < masses.axes[0].count; ++i) {
-      line.reset(lines.axes[1], shape_) = lines.values.row(i);
+      line.reset(lines.axes[1], across_profile()) = lines.values.row(i);
       node_masses.setZero(lines.axes[1].count);
       noise[1] += spread(1, 0, masses.axes[1], masses.values.row(i).transpose(), line, node_masses);
       on_lines.values.row(i) = node_masses;

@@ -36,9 +36,9 @@ class Stage {
     int nodes;  // the most along an axis
   };
 
-  // `next` is null at the last step, and must have been tabulated.
+  // `next` is null at the last step, and must have been tabulated. The first stage has no table.
   Stage(const Setting& setting, Step step, const Frame& frame, const std::vector<LimitRow>& rows,
-        const Stage* next);
+        const Stage* next, bool is_first);
 
   // The box of the next step's η that this stage's ξ can reach.
   std::array<Interval, 2> image(const Frame& next) const;
@@ -54,8 +54,15 @@ class Stage {
   Outlook propagate(const Table& masses, const Stage* next, Table* next_masses) const;
 
  private:
+  void take_back(const Frame& next, const Point& row, Interval bounds);
   void add_cut(Cut cut);
 
+  bool has_slanted_cuts() const;
+  // Where slanted cuts meet, the lines' integrals have kinks.
+  Profile across_profile() const { return has_slanted_cuts() ? Profile::kRough : profile_; }
+  double taper(double across) const;
+  bool has_corner() const;
+  double log_evidence(const Point& state) const;  // from the table
   Axis line_axis(Interval range) const;
   Axis lines_for(const std::array<Axis, 2>& axes) const;
   bool load_line(double across, const Stage* next, Line& line, Axis& axis) const;
@@ -66,12 +73,14 @@ class Stage {
   Setting setting_;
   Step step_;
   const Frame* frame_;
-  Shape shape_;
-  std::vector<Cut> fixed_cuts_;                  // on ξ alone
+  bool is_first_;
+  Profile profile_;
+  std::vector<Cut> fixed_cuts_;     // on ξ alone
+  std::vector<Cut> deferred_cuts_;  // that the noise barely moves: the step before puts them on η
   std::array<std::vector<Cut>, 2> moving_cuts_;  // on the noise of each axis
   bool mixed_ = false;                           // whether a moving cut may move down as η grows
-  Interval across_;             // of ξ[1], from the region and the cuts on it alone
-  std::vector<Point> outline_;  // of the ξ that the region and fixed cuts leave
+  Interval across_;                              // the values of ξ[1] that the outline has
+  std::vector<Point> outline_;                   // of the ξ that the region and fixed cuts leave
   Table table_;
 };
 

@@ -13,7 +13,8 @@ namespace {
 constexpr double kReach = 7, kTrusted = 4;
 constexpr double kReachOfNoise = 20, kTrustedOfNoise = 4;  // in those of the uncontrolled plant
 constexpr double kSingular = 1e-10;  // of the determinant of a correlation matrix
-constexpr double kNoNoise = 1e-7;    // stands for the noise of a step that has none
+constexpr double kStrongCorrelation = 0.8;
+constexpr double kNoNoise = 1e-7;  // stands for the noise of a step that has none
 
 Square padded_or_zero(const Series& series, Step step) {
   return series.empty() ? Square::Zero() : pad<Square>(series.matrix(step));
@@ -27,6 +28,13 @@ Square through_input(const Model& model, Step step, const MatrixView& covariance
 Square planning_noise(const Model& model, const Prior& prior, Step step) {
   const auto spread = prior.spread().matrix(step);
   return through_input(model, step, spread.lazyProduct(spread.transpose()));
+}
+
+// Turns the axes of two noises to those of a tube that lies thinly across them.
+void align(Square& basis, const Square& covariance) {
+  const Square seen = basis.inverse() * covariance * basis.inverse().transpose();
+  if (square(seen(0, 1)) < square(kStrongCorrelation) * seen(0, 0) * seen(1, 1)) return;
+  basis = basis * Square(spectrum(seen).vectors);
 }
 
 // Gives even a state that nothing moves some width.
@@ -97,6 +105,7 @@ Frame Survey::make_frame(const Model& model, const Prior& prior, Step step) cons
   frame.rank = noise.determinant() > kSingular * noise(0, 0) * noise(1, 1) ? 2 : 1;
   if (frame.rank == 2) {
     frame.basis = m == 2 ? response : square_root(noise);
+    if (!model.limits_controls()) align(frame.basis, tubes_[0].covariances[after]);
   } else {  // the second axis is the state that the noise moves least
     const int most = noise(1, 1) / square(scale[1]) > noise(0, 0) / square(scale[0]) ? 1 : 0;
     frame.basis.col(0) = noise(most, most) > 0
@@ -113,7 +122,7 @@ Frame Survey::make_frame(const Model& model, const Prior& prior, Step step) cons
   frame.inverse = frame.basis.inverse();
   frame.to_control = spread.lazyProduct(frame.inverse.lazyProduct(response).eval().transpose());
   if (frame.rank == 1) frame.to_control.col(1).setZero();
-  if (frame.rank == 2 && m == 2) frame.to_control = spread;  // without rounding
+  if (frame.rank == 2 && model.limits_controls()) frame.to_control = spread;  // without rounding
   frame.neutral.resize(m);
   prior.neutral(model, step, frame.neutral);
   frame.to_eta = frame.inverse * pad<Square>(model.linear.transition.matrix(step));

@@ -4,12 +4,6 @@
 #include <cmath>
 
 namespace pathep::exact {
-namespace {
-
-constexpr int kPadding = Axis::kStencil / 2 - 1;
-constexpr double kHarmlessBulge = 0.02;  // in the log
-
-}  // namespace
 
 Axis Axis::over(Interval range, double spacing, int most) {
   const double wanted = std::ceil(range.width() / spacing) + 1;
@@ -19,28 +13,8 @@ Axis Axis::over(Interval range, double spacing, int most) {
 
 Axis Axis::padded() const { return {first - kPadding * spacing, spacing, count + 2 * kPadding}; }
 
-Stencil::Stencil(const Axis& axis, double position) {
-  if (axis.count == 1) return;
-  const double given = (position - axis.first) / axis.spacing;
-  const double node = given > 0 ? std::min<double>(given, axis.count - 1) : 0;
-  const int left = std::min(static_cast<int>(node), axis.count - 2);
-  size_ = Axis::kStencil;
-  first_ = std::clamp(left - kPadding, 0, axis.count - size_);
-  left_ = left - first_;
-  fraction_ = node - left;
-  const double a = node - first_, b = a - 1, c = a - 2, d = a - 3, e = a - 4, f = a - 5;
-  const double ab = a * b, cd = c * d, ef = e * f;
-  weights_ = {b * cd * ef * (-1.0 / 120), a * cd * ef * (1.0 / 24),  ab * d * ef * (-1.0 / 12),
-              ab * c * ef * (1.0 / 12),   ab * cd * f * (-1.0 / 24), ab * cd * e * (1.0 / 120)};
-}
-
-double Stencil::of_logs(const double* values) const {
-  if (size_ == 1) return values[0];
+double Stencil::tamed(const double* values, double smooth, double chord) const {
   const double* near = values + left_;
-  const double chord = near[0] + fraction_ * (near[1] - near[0]);
-  double smooth = 0;
-  for (int k = 0; k < Axis::kStencil; ++k) smooth += weights_[k] * values[k];
-  if (std::abs(smooth - chord) < kHarmlessBulge) return smooth;
   if (!std::isfinite(chord)) return near[fraction_ < 0.5 ? 0 : 1];
 
   // The bulge may be up to twice that of the flatter of the two parabolas through the near nodes.
@@ -57,13 +31,13 @@ double Stencil::of_logs(const double* values) const {
   return tame ? smooth : chord + allowed / 2;
 }
 
-double Table::log_at(const Eigen::Vector2d& point) const {
+double Table::log_at(const Eigen::Vector2d& point, double headroom) const {
   const Stencil down(axes[0], point[0]), across(axes[1], point[1]);
   double columns[Axis::kStencil];
   for (int k = 0; k < across.size(); ++k) {
-    columns[k] = down.of_logs(&values(down.first(), across.first() + k));
+    columns[k] = down.of_logs(&values(down.first(), across.first() + k), headroom);
   }
-  return across.of_logs(columns);
+  return across.of_logs(columns, headroom);
 }
 
 void Table::deposit(const Eigen::Vector2d& point, double mass) {

@@ -31,9 +31,9 @@ struct Draw {
 // One step.
 struct Leg {
   std::vector<Draw> draws;
-  std::vector<LinearForm> controls;  // only if a function of the model needs them
-  std::vector<LinearForm> states;    // none for a nonlinear plant
-  std::vector<LinearForm> scores;
+  std::vector<LinearForm> controls;   // only if a function of the model needs them
+  std::vector<LinearForm> states;     // none for a nonlinear plant
+  std::vector<LinearForm> surprises;  // per guide and noise: the noise in that guide's deviations
   std::vector<Check> checks;
   std::vector<Interval> constraint_bounds;  // for the rows of the model's other constraints
   QuadraticForm log_factor;                 // −cost/λ
@@ -47,6 +47,8 @@ struct Course {
   Step front;
   Vector start;
   std::vector<Leg> legs;
+  int own_guide = 0;
+  Vector first_scores;
   double log_constant = 0;           // the part of the log weights that all paths share
   bool weighted_on_the_way = false;  // so that resampling by weight can help
 };

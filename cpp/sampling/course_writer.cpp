@@ -24,19 +24,25 @@ struct Row {
 
 class Writer {
  public:
-  Writer(const Formulation& formulation, const Situation& situation, Walls& walls, Chain* guide,
-         const std::vector<Chain*>& rivals)
+  Writer(const Formulation& formulation, const Situation& situation, Walls& walls,
+         const std::vector<Proposal>& proposals, int own)
       : model_(formulation.model()),
         prior_(formulation.prior()),
         walls_(walls),
-        guide_(guide),
-        rivals_(rivals),
+        proposals_(proposals),
+        guide_(proposals.empty() ? nullptr : proposals[own].chain),
         n_(model_.states),
         m_(model_.controls),
         has_rates_(formulation.limits().any_on_rate()),
-        layout_{n_, m_, static_cast<int>(rivals.size())},
-        course_{&model_,        &prior_,         layout_,
-                situation.step, situation.state, std::vector<Leg>(model_.steps - situation.step)},
+        layout_{n_, m_, proposals.size() > 1 ? static_cast<int>(proposals.size()) : 0},
+        course_{&model_,
+                &prior_,
+                layout_,
+                situation.step,
+                situation.state,
+                std::vector<Leg>(model_.steps - situation.step),
+                own,
+                Vector::Zero(layout_.scores)},
         neutral_(m_),
         previous_neutral_(m_),
         form_(layout_.one() + 1) {}
@@ -65,6 +71,7 @@ class Writer {
   void add_previous_control(const VectorView& weights, Coefficients& form) const;
   void substitute_plant(Coefficients& form) const;
   int last_noise(const Coefficients& form) const;
+  void load_mean(Chain& chain, int noise, Coefficients& form) const;
 
   void write_plant();
   void write_costs();
@@ -77,8 +84,8 @@ class Writer {
   const Model& model_;
   const Prior& prior_;
   Walls& walls_;
+  const std::vector<Proposal>& proposals_;
   Chain* guide_;
-  const std::vector<Chain*>& rivals_;
   int n_, m_;
   bool has_rates_;
   Layout layout_;
@@ -138,6 +145,23 @@ int Writer::last_noise(const Coefficients& form) const {
   int j = m_ - 1;
   while (j >= 0 && form[layout_.noise() + j] == 0) --j;
   return j;
+}
+
+// A noise's posterior mean is feedforward − gain·y, where y has the earlier noises added.
+void Writer::load_mean(Chain& chain, int noise, Coefficients& form) const {
+  form.setZero();
+  const Stage stage = chain.stage(i_);
+  const int padded = chain.padded();
+  const auto column = [&](double* matrix, int k) {
+    return Chain::VectorMap(matrix + k * padded, chain.shape().states);
+  };
+  const auto gain = column(stage.gains, noise);
+  for (int k = 0; k < n_; ++k) {
+    form[layout_.old_state() + k] = -gain.dot(column(stage.transition, k));
+  }
+  for (int j = 0; j < noise; ++j) form[layout_.noise() + j] = -gain.dot(column(stage.noise, j));
+  form[layout_.one()] = stage.feedforward[noise] - gain.dot(column(stage.offset, 0));
+  if (has_rates_) add_previous_control(gain.tail(m_), form);
 }
 
 void Writer::write_plant() {
@@ -241,20 +265,9 @@ void Writer::write_draw(int noise) {
   double precision = 1;
   Coefficients& pull = form_;  // the precision times the mean
   pull.setZero();
-  if (guide_ != nullptr) {  // feedforward − gain·y, where y has the earlier noises added
-    const Stage stage = guide_->stage(i_);
-    const int padded = guide_->padded();
-    const auto column = [&](double* matrix, int k) {
-      return Chain::VectorMap(matrix + k * padded, guide_->shape().states);
-    };
-    const auto gain = column(stage.gains, noise);
-    for (int k = 0; k < n_; ++k) {
-      pull[layout_.old_state() + k] = -gain.dot(column(stage.transition, k));
-    }
-    for (int j = 0; j < noise; ++j) pull[layout_.noise() + j] = -gain.dot(column(stage.noise, j));
-    pull[layout_.one()] = stage.feedforward[noise] - gain.dot(column(stage.offset, 0));
-    if (has_rates_) add_previous_control(gain.tail(m_), pull);
-    precision = 1 / stage.variances[noise];
+  if (guide_ != nullptr) {
+    load_mean(*guide_, noise, pull);
+    precision = 1 / guide_->stage(i_).variances[noise];
     pull *= precision;
     draw.from_prior = false;
   }
@@ -285,23 +298,26 @@ void Writer::write_draw(int noise) {
   }
 }
 
-// A score sums (|w − own mean|² − |w − the rival's mean|²)/2.
 void Writer::write_scores() {
-  for (int rival = 0; rival < layout_.scores; ++rival) {
-    const auto own = guide_->noise_mean(i_), other = rivals_[rival]->noise_mean(i_);
-    form_.setZero();
-    form_[layout_.old_score() + rival] = 1;
-    form_.segment(layout_.noise(), m_) = other - own;
-    form_[layout_.one()] = -0.5 * (other - own).dot(other + own);
-    leg().scores.emplace_back(form_);
+  for (int guide = 0; guide < layout_.scores; ++guide) {
+    Chain& chain = *proposals_[guide].chain;
+    if (i_ == 0) course_.first_scores[guide] += std::log(proposals_[guide].samples);
+    for (int j = 0; j < m_; ++j) {
+      const double deviation = std::sqrt(chain.stage(i_).variances[j]);
+      load_mean(chain, j, form_);
+      form_[layout_.noise() + j] = -1;
+      form_ /= deviation;
+      leg().surprises.emplace_back(form_);
+      course_.first_scores[guide] -= std::log(deviation);
+    }
   }
 }
 
 }  // namespace
 
 Course write_course(const Formulation& formulation, const Situation& situation, Walls& walls,
-                    Chain* guide, const std::vector<Chain*>& rivals) {
-  return Writer(formulation, situation, walls, guide, rivals).write();
+                    const std::vector<Proposal>& proposals, int own) {
+  return Writer(formulation, situation, walls, proposals, own).write();
 }
 
 }  // namespace pathep::sampling

@@ -9,13 +9,19 @@
 
 namespace pathep::sampling {
 
-// With a null `guide` the noise comes from the prior, truncated only at the actuator's limits.
-// Otherwise it comes from the guide's posterior transition, in which each linear limit that the
-// noise decides is truncated exactly in place of its site. The chains' means must be up to date.
+// A chain to draw from, with its means up to date, and how many samples do so.
+struct Proposal {
+  Chain* chain;
+  int samples;
+};
+
+// With no proposals the noise comes from the prior, truncated only at the actuator's limits.
+// Otherwise it comes from the posterior transition of proposals[own], in which each linear limit
+// that the noise decides is truncated exactly in place of its site.
 //
-// `rivals` are the other modes. Each path is shared between the modes by how near its noise is to
-// their means, so their courses' evidences add up.
+// Each path is shared between the proposals in proportion to how often they would draw it (the
+// balance heuristic of Veach and Guibas), so the evidences of their courses add up.
 Course write_course(const Formulation& formulation, const Situation& situation, Walls& walls,
-                    Chain* guide, const std::vector<Chain*>& rivals);
+                    const std::vector<Proposal>& proposals, int own);
 
 }  // namespace pathep::sampling

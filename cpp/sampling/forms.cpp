@@ -15,6 +15,12 @@ void LinearForm::write(Columns columns, int at, double* out) const {
   for_block(columns, at, [out](int i, Doubles values) { simd::store(out + i, values); });
 }
 
+void LinearForm::subtract_half_square(Columns columns, int at, double* total) const {
+  for_block(columns, at, [total](int i, Doubles values) {
+    simd::store(total + i, simd::load<Doubles>(total + i) - 0.5 * values * values);
+  });
+}
+
 BlockMask LinearForm::within(Columns columns, int at, Interval interval) const {
   BlockMask inside = 0;
   for_block(columns, at,

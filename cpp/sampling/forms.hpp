@@ -8,8 +8,9 @@
 
 namespace pathep::sampling {
 
-// What a sample carries from step to step: its state, the noise that led there, and a score for
-// each rival mode. A form reads the record before the step, then the one after it, then 1.
+// What a sample carries from step to step: its state, the noise that led there, and, if there
+// are several guides, the log density that each gives its path. A form reads the record before the
+// step, then the one after it, then 1.
 struct Layout {
   int states = 0, noises = 0, scores = 0;
 
@@ -37,7 +38,7 @@ class LinearForm {
   // `at`.
   template <class Use>
   PATHEP_INLINE void for_block(Columns columns, int at, Use use) const {
-    constexpr int kPacks = 8, kStrip = kPacks * simd::kLanes;
+    constexpr int kPacks = 8, kStrip = kPacks * kDoubleLanes;
 #pragma GCC unroll 2
     for (int first = 0; first < kBlock; first += kStrip) {
       Doubles total[kPacks];
@@ -45,15 +46,16 @@ class LinearForm {
       for (const Term& term : terms_) {
         const double* column = columns[term.column] + at + first;
         for (int p = 0; p < kPacks; ++p) {
-          total[p] += term.coefficient * simd::load<Doubles>(column + p * simd::kLanes);
+          total[p] += term.coefficient * simd::load<Doubles>(column + p * kDoubleLanes);
         }
       }
 #pragma GCC unroll 8
-      for (int p = 0; p < kPacks; ++p) use(first + p * simd::kLanes, total[p]);
+      for (int p = 0; p < kPacks; ++p) use(first + p * kDoubleLanes, total[p]);
     }
   }
 
   void write(Columns columns, int at, double* out) const;
+  void subtract_half_square(Columns columns, int at, double* total) const;
   // The samples whose value is in the interval; NaN is not.
   BlockMask within(Columns columns, int at, Interval interval) const;
 

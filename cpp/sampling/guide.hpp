@@ -3,9 +3,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "control/planner.hpp"
+#include "control/modes.hpp"
+#include "sampling/course_writer.hpp"
 
 namespace pathep::sampling {
 
@@ -15,26 +17,27 @@ std::shared_ptr<const Formulation> formulate_paths(std::shared_ptr<const Model> 
 
 class Guide {
  public:
-  struct Mode {
-    Window* window;
-    double weight;
-  };
-
   explicit Guide(std::shared_ptr<const Formulation> formulation);
 
-  // The modes, heaviest first, with their chains' means up to date.
-  std::vector<Mode> solve(const Situation& situation, const Accuracy& accuracy);
-  // Of the last solve.
-  void first_control(Vector& out) { planner_.first_control(out); }
-  Plan plan() { return planner_.plan(outcome_); }
+  void solve(const Situation& situation, const Accuracy& accuracy);
 
-  void forget() { planner_.forget(); }
-  void inherit(Guide& other) { planner_.inherit(other.planner_); }
-  void archive(Archive& archive) { planner_.archive(archive); }
+  // The results of the last solve.
+  Window& leader() { return modes_.planner(0).window(); }
+  // Shares samples between the modes that matter. Where EP has had to choose a basin or a side,
+  // some go to a chain that has made no choice, to find the paths that all modes leave out.
+  std::vector<Proposal> proposals(int samples);
+  void first_control(Vector& out) { modes_.first_control(out); }
+  Plan plan() { return modes_.plan(); }
+
+  void forget() { modes_.forget(); }
+  void inherit(Guide& other) { modes_.inherit(other.modes_); }
+  void archive(Archive& archive) { modes_.archive(archive); }
 
  private:
-  Planner planner_;
-  Outcome outcome_;
+  Chain& make_undecided();
+
+  Modes modes_;
+  std::optional<Chain> undecided_;
 };
 
 }  // namespace pathep::sampling

@@ -60,7 +60,9 @@ void Island::populate() {
     records_.setZero(rows + kCacheLine, columns);
   }
   records_.leftCols(layout.states).rowwise() = course_->start.transpose();
-  records_.middleCols(layout.states, layout.size() - layout.states).setZero();
+  records_.middleCols(layout.old_noise(), layout.noises).setZero();
+  records_.middleCols(layout.old_score(), layout.scores).rowwise() =
+      course_->first_scores.transpose();
   controls_.resize(course_->legs[0].controls.empty() ? 0 : rows, layout.noises);
   columns_.resize(2 * layout.size());
   log_weights_.setZero(rows);
@@ -131,8 +133,14 @@ void Island::finish_block(const Leg& leg, int at) {
   const Columns columns = columns_.data();
   Columns target = columns + course_->layout.state();
   for (const LinearForm& state : leg.states) state.write(columns, at, *target++ + at);
-  target = columns + course_->layout.score();
-  for (const LinearForm& score : leg.scores) score.write(columns, at, *target++ + at);
+  const Layout& layout = course_->layout;
+  for (int guide = 0; guide < layout.scores; ++guide) {
+    double* score = columns[layout.score() + guide] + at;
+    std::copy_n(columns[layout.old_score() + guide] + at, kBlock, score);
+    for (int j = 0; j < layout.noises; ++j) {
+      leg.surprises[guide * layout.noises + j].subtract_half_square(columns, at, score);
+    }
+  }
   for (const Check& check : leg.checks) {
     alive_[at / kBlock] &= check.value.within(columns, at, check.bounds);
   }
@@ -224,12 +232,12 @@ WeightSums Island::final_weights() {
   const Records last = records(static_cast<int>(course_->legs.size()));
   auto log_weights = log_weights_.head(samples_);
   calls_.charge_end(*course_, last.leftCols(layout.states), log_weights);
-  if (layout.scores > 0) {  // this mode's share of each path is 1 / (1 + Σ exp(score))
+  if (layout.scores > 0) {  // this guide's share of each path
     const auto scores = last.rightCols(layout.scores).array();
-    const Eigen::ArrayXd top = scores.rowwise().maxCoeff().max(0.0);
-    Eigen::ArrayXd total = (-top).exp();
-    for (int rival = 0; rival < layout.scores; ++rival) total += (scores.col(rival) - top).exp();
-    log_weights.array() -= top + total.log();
+    const Eigen::ArrayXd top = scores.rowwise().maxCoeff();
+    Eigen::ArrayXd total = Eigen::ArrayXd::Zero(samples_);
+    for (int guide = 0; guide < layout.scores; ++guide) total += (scores.col(guide) - top).exp();
+    log_weights.array() += scores.col(course_->own_guide) - top - total.log();
   }
   return exponentiate(log_weights_.data(), samples_, weights_.data());
 }

@@ -30,7 +30,8 @@ inline constexpr int kFloatLanes = 4;
 using Floats = float __attribute__((vector_size(4 * kFloatLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kFloatLanes)));
 using Bits = std::uint32_t __attribute__((vector_size(4 * kFloatLanes)));
-using Doubles = simd::Pack<>;
+inline constexpr int kDoubleLanes = kFloatLanes / 2;
+using Doubles = double __attribute__((vector_size(8 * kDoubleLanes)));
 
 template <class To, class From>
 PATHEP_INLINE To reinterpret(From from) {
@@ -56,7 +57,9 @@ PATHEP_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(valu
 // A bit for each lane of a comparison of Doubles.
 template <class Comparison>
 PATHEP_INLINE BlockMask lane_bits(Comparison lanes) {
-#if defined(__AVX__)
+#if defined(__AVX512F__)
+  return _mm512_movepi64_mask(reinterpret<__m512i>(lanes));
+#elif defined(__AVX2__)
   return _mm256_movemask_pd(reinterpret<__m256d>(lanes));
 #elif defined(__SSE2__)
   return _mm_movemask_pd(reinterpret<__m128d>(lanes));

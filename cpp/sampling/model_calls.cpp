@@ -1,6 +1,47 @@
 #include "sampling/model_calls.hpp"
 
+#include "limits/obstacle_field.hpp"
+
 namespace pathep::sampling {
+namespace {
+
+// Writes each move's distance to the disc that holds each obstacle, many moves at a time. That is
+// the true distance for a disc and a lower bound otherwise, so few moves need the exact query.
+void screen_obstacles(const ObstacleField& field, const Moves& moves, const Interval* bounds,
+                      Eigen::Ref<Matrix> out) {
+  const Step step = moves.steps.first;
+  for (int row = 0; row < field.rows(); ++row) {
+    const Obstacle& obstacle = field.obstacles()[row];
+    const Shape& shape = obstacle.at(step);
+    const auto [x, y] = obstacle.axes;
+    const double *from_x = moves.from.col(x).data(), *from_y = moves.from.col(y).data();
+    const double *to_x = moves.to.col(x).data(), *to_y = moves.to.col(y).data();
+    const Point centre = shape.center();
+    const double radius = shape.radius();
+    double* __restrict distances = out.col(row).data();
+    const auto measure = [&](auto lanes, Eigen::Index i) {
+      using V = decltype(lanes);
+      const V start_x = simd::load<V>(from_x + i), start_y = simd::load<V>(from_y + i);
+      const V dx = simd::load<V>(to_x + i) - start_x, dy = simd::load<V>(to_y + i) - start_y;
+      const V px = centre.x - start_x, py = centre.y - start_y;
+      const V along = (px * dx + py * dy) / (dx * dx + dy * dy);  // NaN for no move, and then 0
+      const V share = simd::min(simd::max(along, V{}), simd::fill<V>(1));
+      const V gap_x = px - share * dx, gap_y = py - share * dy;
+      simd::store(distances + i, gap_x * gap_x + gap_y * gap_y);
+    };
+    Eigen::Index i = 0;
+    for (; i + kDoubleLanes <= out.rows(); i += kDoubleLanes) measure(Doubles{}, i);
+    for (; i < out.rows(); ++i) measure(0.0, i);
+    out.col(row) = out.col(row).array().sqrt() - radius;
+    for (i = 0; !shape.edges().empty() && i < out.rows(); ++i) {
+      if (distances[i] >= bounds[row].lower) continue;
+      distances[i] =
+          shape.separation(obstacle.point(moves.from, i), obstacle.point(moves.to, i)).distance;
+    }
+  }
+}
+
+}  // namespace
 
 void add_end_function(const Model& model, const MatrixView& states, Vector& costs) {
   if (!model.end_function) return;
@@ -26,11 +67,17 @@ void ModelCalls::check_constraints(const Model& model, const Moves& moves,
   }
   const Interval* interval = bounds.data();
   for (const auto& constraint : model.constraints) {
-    constraint->values(moves, values_.topLeftCorner(samples, constraint->rows()));
+    auto values = values_.topLeftCorner(samples, constraint->rows());
+    const auto* field = dynamic_cast<const ObstacleField*>(constraint.get());
+    if (field != nullptr && moves.steps.first > 0) {  // the first step has a rule of its own
+      screen_obstacles(*field, moves, interval, values);
+    } else {
+      constraint->values(moves, values);
+    }
     for (int row = 0; row < constraint->rows(); ++row, ++interval) {
-      for (int i = 0; i < values_.rows(); i += simd::kLanes) {
+      for (int i = 0; i < values_.rows(); i += kDoubleLanes) {
         const BlockMask outside = lanes_within(simd::load<Doubles>(&values_(i, row)), *interval) ^
-                                  ((1U << simd::kLanes) - 1);
+                                  ((1U << kDoubleLanes) - 1);
         alive[i / kBlock] &= ~(outside << i % kBlock);
       }
     }

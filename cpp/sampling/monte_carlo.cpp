@@ -6,18 +6,9 @@
 #include "sampling/course_writer.hpp"
 
 namespace pathep {
-namespace {
 
 using sampling::Estimate;
 using sampling::Guide;
-using sampling::Voyage;
-
-// EP's weights are rough, so a mode is sampled unless it is far lighter than this,
-constexpr double kLightestMode = 1e-5;
-constexpr double kExtraShare = 0.05;  // and with this much more than its weight.
-constexpr int kFewestPerMode = 16;
-
-}  // namespace
 
 MonteCarlo::MonteCarlo(std::shared_ptr<const Model> model, const MonteCarloOptions& options)
     : Controller(model),
@@ -44,48 +35,21 @@ std::optional<Guide> MonteCarlo::guide_if_needed(
   return Guide(formulation);
 }
 
-std::vector<Voyage> MonteCarlo::prepare(const Situation& situation,
-                                        const std::vector<Guide::Mode>& modes) {
-  std::vector<Voyage> voyages;
-  if (!options_.guided) {
-    voyages.push_back(
-        {sampling::write_course(*formulation_, situation, walls_, nullptr, {}), options_.samples});
-    return voyages;
-  }
-  std::vector<Chain*> chains;
-  double total = 0;
-  for (const Guide::Mode& mode : modes) {
-    const double share = mode.weight + kExtraShare;
-    const bool worthwhile = mode.weight >= kLightestMode &&
-                            options_.samples * share >= kFewestPerMode * (total + share);
-    if (!chains.empty() && !worthwhile) break;
-    chains.push_back(&mode.window->chain());
-    total += share;
-  }
-  int left = options_.samples;
-  for (std::size_t k = 0; k < chains.size(); ++k) {
-    const double share = (modes[k].weight + kExtraShare) / total;
-    const int samples = k + 1 == chains.size() ? left : static_cast<int>(share * options_.samples);
-    std::vector<Chain*> rivals = chains;
-    rivals.erase(rivals.begin() + static_cast<std::ptrdiff_t>(k));
-    walls_.read_margins_from(modes[k].window);
-    voyages.push_back(
-        {sampling::write_course(*formulation_, situation, walls_, chains[k], rivals), samples});
-    left -= samples;
-  }
-  return voyages;
-}
-
 Estimate MonteCarlo::estimate(const Situation& situation, std::optional<Guide>& guide,
                               bool for_plan) {
-  std::vector<Guide::Mode> modes;
-  if (guide) modes = guide->solve(situation, for_plan ? kConverged : kRealTime);
+  if (guide) guide->solve(situation, for_plan ? kConverged : kRealTime);
+  std::vector<sampling::Proposal> proposals;
+  if (guide && options_.guided) proposals = guide->proposals(options_.samples);
   const sampling::Source source{key_, static_cast<std::uint32_t>(situation.step)};
   Estimate result;
   for (const double share : kMarginShares) {
-    walls_.look_from(situation, share);
-    walls_.read_margins_from(guide ? modes[0].window : nullptr);
-    result = archipelago_.run(prepare(situation, modes), source, for_plan);
+    walls_.look_from(situation, share, guide ? &guide->leader() : nullptr);
+    std::vector<sampling::Voyage> voyages;
+    for (int own = 0; own < std::max<int>(proposals.size(), 1); ++own) {
+      voyages.push_back({sampling::write_course(*formulation_, situation, walls_, proposals, own),
+                         proposals.empty() ? options_.samples : proposals[own].samples});
+    }
+    result = archipelago_.run(voyages, source, for_plan);
     if (result.survived()) return result;
     if (options_.margin == 0 || !model().limits_states()) break;
   }
@@ -133,6 +97,8 @@ Plan MonteCarlo::make_plan(const Situation& situation) {
   } else if (guide) {
     plan = guide->plan();
     plan.gains.resize(0, 0);
+    plan.modes.clear();
+    plan.weight = 1;
     plan.outcome = {Status::kNoSurvivors, result.extinction};
   }
   plan.log_evidence = result.log_evidence;

@@ -40,8 +40,6 @@ class MonteCarlo final : public Controller {
   // If no sample survives, `guide` is left solved.
   sampling::Estimate estimate(const Situation& situation, std::optional<sampling::Guide>& guide,
                               bool for_plan);
-  std::vector<sampling::Voyage> prepare(const Situation& situation,
-                                        const std::vector<sampling::Guide::Mode>& modes);
 
   MonteCarloOptions options_;
   Words key_;

@@ -82,14 +82,14 @@ WeightSums exponentiate(double* log_weights, int samples, float* weights) {
   std::fill(log_weights + samples, log_weights + size, -kInfinity);
   Doubles top[4];
   std::fill_n(top, 4, simd::fill<Doubles>(-kInfinity));
-  for (int at = 0; at < size; at += 4 * simd::kLanes) {
+  for (int at = 0; at < size; at += 4 * kDoubleLanes) {
     for (int p = 0; p < 4; ++p) {
-      top[p] = simd::max(simd::load<Doubles>(log_weights + at + p * simd::kLanes), top[p]);
+      top[p] = simd::max(simd::load<Doubles>(log_weights + at + p * kDoubleLanes), top[p]);
     }
   }
   WeightSums sums{-kInfinity, 0, 0};
   for (const Doubles& pack : top) {
-    for (int lane = 0; lane < simd::kLanes; ++lane)
+    for (int lane = 0; lane < kDoubleLanes; ++lane)
       sums.largest = std::max(sums.largest, pack[lane]);
   }
   constexpr float kLeastExponent = -60;  // its square is still a normal number

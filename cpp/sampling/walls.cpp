@@ -18,7 +18,8 @@ Walls::Walls(const Formulation& formulation)
   if (!formulation.model().nonlinear) margins_.measure_feedback(formulation.model().linear, 0);
 }
 
-void Walls::look_from(const Situation& situation, double share) {
+void Walls::look_from(const Situation& situation, double share, Window* planned) {
+  planned_ = need_plan(*formulation_) ? planned : nullptr;
   front_ = situation.step;
   share_ = share;
   has_previous_ = situation.has_previous;

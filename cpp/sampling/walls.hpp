@@ -10,17 +10,14 @@ namespace pathep {
 
 class Walls {
  public:
-  // Whether the margins depend on a plan, which read_margins_from() must then be given.
+  // Whether the margins depend on a plan.
   static bool need_plan(const Formulation& formulation);
 
   // The formulation must outlive this object and its copies.
   explicit Walls(const Formulation& formulation);
 
-  // `share` of each margin is applied.
-  void look_from(const Situation& situation, double share);
-  void read_margins_from(Window* planned) {
-    planned_ = need_plan(*formulation_) ? planned : nullptr;
-  }
+  // `share` of each margin is applied. If they depend on a plan, they are those of `planned`.
+  void look_from(const Situation& situation, double share, Window* planned = nullptr);
   // The linear rows at a lookahead, each with its bounds in `limit`; valid until the next call.
   const std::vector<LimitRow>& rows(int lookahead);
   // The bounds of each row of the model's other constraints, in order.

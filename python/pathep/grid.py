@@ -23,8 +23,8 @@ class Grid(Controller):
         problem: A `Linear` plant of one or two states, with an end, and no limits but `Bounds` and
             those on the controls.
         margin: As for `EP`.
-        nodes: The most along each state; by default 4,096 for one state and 128 for two. Double it
-            to see how accurate an answer is.
+        nodes: The resolution along each state; by default 4,096 for one state and 128 for two.
+            Double it to see how accurate an answer is.
     """
 
     def __init__(self, problem: Problem, *, margin: float = 3.0, nodes: int | None = None) -> None:
