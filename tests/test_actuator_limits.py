@@ -74,6 +74,22 @@ def test_limits_that_vary_in_time_match_the_qp():
     assert within_limits(problem, assert_matches_the_qp(problem, task.x0).controls)
 
 
+def test_a_mixed_bound_is_kept_and_judged_in_closed_loop():
+    task = pe.tasks.get("brake")
+    power = pe.Bounds(-np.inf, 2, matrix=[0, 1], control_matrix=[1])  # v + u ≤ 2
+    limited = task.problem.replace(constraints=[*task.problem.constraints, power])
+    # The plan rides this bound for 27 steps, each at a risk of Φ(−margin): 3% in all at margin 3.
+    aware, unaware = (
+        pe.simulate(
+            pe.EP(problem, margin=4), task.x0, plant=limited, episodes=300, seed=0, paths=True
+        )
+        for problem in (limited, task.problem)
+    )
+    assert aware.risk <= 0.01
+    assert (aware.states[aware.success, 1:, 1] + aware.controls[aware.success, :, 0]).max() <= 2
+    assert set(unaware.failure_constraint) == {1}
+
+
 def test_brake_with_defaults():
     task = pe.tasks.get("brake")
     run = pe.simulate(pe.EP(task.problem), task.x0, episodes=3000, seed=0)

@@ -10,9 +10,7 @@ from bench._hostile import FAMILIES
 import pathep as pe
 
 
-@pytest.mark.parametrize(
-    "family", ["ordinary", "unstable", "uncontrollable", "badly scaled", "infeasible", "tiny noise"]
-)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_random_problems_get_right_answers(family):
     seeds = range(FAMILIES.index(family), 600, len(FAMILIES))
     assert {seed: found for seed in seeds if (found := campaign.findings(seed))} == {}

@@ -53,6 +53,7 @@ def test_control_stays_near_the_plan_on_the_suite(name, margin):
     [
         ("brake", {}, None),
         ("brake", {"control_rate_limits": (-0.3, 0.3)}, None),
+        ("drift", {}, 20),
         ("lane", {"delay": 2, "estimate_cov": 1e-4}, None),
         ("lane", {}, 20),
     ],

@@ -89,3 +89,10 @@ def test_with_a_delay_the_gain_is_on_the_state_that_is_seen():
     assert_allclose(
         controller.plan(x0 + step).control, plan.control + plan.gains[0] @ step, atol=1e-9
     )
+
+
+def test_a_plan_whose_controls_would_all_come_too_late(box):
+    plan = pe.EP(box.replace(delay=2)).plan([0.5], 98)
+    assert plan.mean.tolist() == [[0.5]] * 3
+    assert (plan.controls.shape, plan.gains.shape) == ((2, 1), (2, 1, 1))
+    assert pe.EP(box.replace(delay=2)).plan([1.5], 98).status is pe.Status.INFEASIBLE
