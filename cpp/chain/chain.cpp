@@ -17,9 +17,8 @@ void backward_pass(const K k, Chain& chain, int end) {
   k.copy(pull, chain.stage(end - 1).later_pull);
   for (int i = end - 1; i >= 0; --i) {
     const Stage stage = chain.stage(i);
-    k.copy(stage.later_weight, weight, n);
+    k.save_and_add(weight, stage.later_weight, stage.weight);
     k.copy(stage.later_pull, pull);
-    k.add(weight, weight, stage.weight, n);
     k.add(pull, pull, stage.pull);
     for (int row = 0; row < stage.row_count; ++row) {
       const Site& site = stage.sites[row];

@@ -38,14 +38,23 @@ class Kernels {
     for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(x + i) * scale);
   }
 
-  // y = a + b, over `columns` columns
-  PATHEP_INLINE void add(double* y, const double* a, const double* b, int columns = 1) const {
-    for (int i = 0; i < columns * size(); i += kLanes)
-      simd::store(y + i, load(a + i) + load(b + i));
+  // y = a + b
+  PATHEP_INLINE void add(double* y, const double* a, const double* b) const {
+    for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(a + i) + load(b + i));
   }
 
   PATHEP_INLINE void copy(double* y, const double* x, int columns = 1) const {
     for (int i = 0; i < columns * size(); i += kLanes) simd::store(y + i, load(x + i));
+  }
+
+  // saved = M, and then M += addend
+  PATHEP_INLINE void save_and_add(double* __restrict matrix, double* __restrict saved,
+                                  const double* addend) const {
+    for (int i = 0; i < size() * size(); i += kLanes) {
+      const Pack entries = load(matrix + i);
+      simd::store(saved + i, entries);
+      simd::store(matrix + i, entries + load(addend + i));
+    }
   }
 
   // y = M x. They must not overlap.

@@ -7,7 +7,7 @@
 namespace pathep {
 namespace {
 
-constexpr int kNearStages = 6;
+constexpr int kNearStages = 9;
 
 // When the nominal path counts as settled, and how many refits it may take.
 struct PathAccuracy {
@@ -58,14 +58,13 @@ void Planner::inherit(Planner& other) {
 }
 
 // A site's variance changes with the ratio of its distances ahead, so one that is twice as far is
-// fitted half as often. The solver adds the sites whose mean has moved.
+// fitted half as often. The solver adds the sites whose mean or bounds have moved.
 int Planner::stages_due(Step moved) const {
   const Step step = window_.front();
   const Step all = window_.formulation().window(step);
   if (moved > 1 || step == 0) return static_cast<int>(all);
   const Step largest_power_of_two = std::min(step & -step, all);
-  return static_cast<int>(
-      std::min(all, std::max<Step>(kNearStages * largest_power_of_two, window_.changing_stages())));
+  return static_cast<int>(std::min(all, kNearStages * largest_power_of_two));
 }
 
 Outcome Planner::solve(const Situation& situation, const Accuracy& accuracy, int& budget) {

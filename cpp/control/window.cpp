@@ -218,7 +218,11 @@ void Window::write_bounds(int count) {
   for (int i = 0; i < count; ++i) {
     for (int row = 0; row < chain_.row_count(i); ++row) {
       Site& site = chain_.site(i, row);
-      site.bounds = margin(i, row).apply(site.limit, i);
+      const Interval old = std::exchange(site.bounds, margin(i, row).apply(site.limit, i));
+      // A site with no factor stays trusted while its bounds only widen.
+      const bool moved = site.bounds.lower != old.lower || site.bounds.upper != old.upper;
+      const bool narrowed = site.bounds.lower > old.lower || site.bounds.upper < old.upper;
+      if (narrowed || (moved && site.precision > 0)) site.distrust();
     }
   }
 }

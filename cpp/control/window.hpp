@@ -26,8 +26,7 @@ class Window {
 
   // Writes the bounds of the first `count` stages again, from their limits and margins.
   void write_bounds(int count);
-  // The leading stages whose bounds change when the front moves by a step.
-  int changing_stages() const { return changing_stages_; }
+
   // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
 
@@ -105,7 +104,7 @@ class Window {
   std::vector<RowState> row_states_;
   Vector start_, direction_, control_;
   Step front_ = 0, end_written_ = -1;
-  int changing_stages_ = 1;
+  int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false;
   bool margins_live_ = false, all_margins_ = false;
 };

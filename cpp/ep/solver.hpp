@@ -18,7 +18,7 @@ struct Accuracy {
 };
 
 inline constexpr Accuracy kConverged{1e-8, 1e-8, 1e-2, 8.5, 12, true};
-inline constexpr Accuracy kRealTime{0.06, 0.15, 0.15, 4.0, 5, false};
+inline constexpr Accuracy kRealTime{0.045, 0.09, 0.15, 4.0, 5, false};
 
 struct SolveReport {
   Status status = Status::kOk;

@@ -226,7 +226,8 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   // A response that more than doubles is cancelled at once only by controls that alternate without
   // dying down, which a limited actuator cannot give.
   const bool needs_second_step =
-      !(model_->control_limits.empty() && model_->rate_limits.empty()) && responses[margin.reach + 1].planning > 4.5 * responses[margin.reach].planning;
+      !(model_->control_limits.empty() && model_->rate_limits.empty()) &&
+      responses[margin.reach + 1].planning > 4.5 * responses[margin.reach].planning;
   if (needs_second_step) shortfall = kInfinity;
   for (int lag = margin.reach + 1; shortfall > 1.001 && margin.growth_steps < kLongestGrowth;
        ++lag) {
