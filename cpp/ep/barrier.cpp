@@ -45,20 +45,22 @@ double Barrier::typical_force(Chain& chain, const VectorView& start) {
 }
 
 void Barrier::list_sides(Chain& chain, double force) {
-  const double barrier = square(10 * force);
+  // Forces start at half their price: they fall readily, but steps jam where they have to rise far.
+  const double limit_price = limits_only_ ? 100 * kLimitPrice : kLimitPrice;
+  const double barrier = limit_price * square(force);
   count_ = 0;
   chain.for_each_site([&](int stage, Site& site) {
     if (!site.is_bounded()) return;
     const double inverse_unit = 1 / std::sqrt(site.unit_variance);
     const auto add = [&](double sign, double bound, double price, bool elastic) {
       if (std::isinf(bound)) return;
-      const double slack = std::max({std::sqrt(barrier), 2 * barrier / (price * force),
-                                     sign * (site.mean - bound) * inverse_unit});
+      const double slack =
+          std::max(2 * barrier / (price * force), sign * (site.mean - bound) * inverse_unit);
       const double spare = elastic ? price * force - barrier / slack : kInfinity;
       sides_[count_++] = {&site,           sign,  bound, inverse_unit,
                           barrier / slack, slack, spare, barrier / spare};
     };
-    const double limit_price = limits_only_ ? 100 * kLimitPrice : kLimitPrice;
+
     add(1, site.limit.lower, limit_price, !site.firm);
     add(-1, site.limit.upper, limit_price, !site.firm);
     if (limits_only_) return;

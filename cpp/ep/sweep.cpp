@@ -15,8 +15,9 @@ constexpr double kSharpest = 1e6;
 // A sweep at most doubles the precision of a row: while the set of active limits is still unknown,
 // hard sites fight each other.
 constexpr double kSharpening = 2;
-constexpr double kPinned = 30;        // a row with this many times its cavity's precision
-constexpr double kImmovable = 1e-20;  // a variance below this share of the unit is rounding
+constexpr double kPinned = 30;                // a row with this many times its cavity's precision
+constexpr double kRounding = 512 * kEpsilon;  // of a mean, after a pass over the chain
+constexpr double kImmovable = 1e-20;          // a variance below this share of the unit is rounding
 // A fitted site is right to first order in its row's mean, so that may drift this many deviations.
 constexpr double kTrustedDrift = 0.3;
 constexpr double kTrustedGap = 3.3;  // and a row with no factor may come this near to a bound
@@ -115,7 +116,7 @@ class SiteFitter {
 
   PATHEP_INLINE void note_change(double mean, double move, double variance_change,
                                  double inverse_variance) {
-    const double real_move = std::max(std::abs(move) - 16 * kEpsilon * std::abs(mean), 0.0);
+    const double real_move = std::max(std::abs(move) - kRounding * std::abs(mean), 0.0);
     const double change =
         std::max(square(real_move) * inverse_variance, square(0.5 * variance_change));
     stage_change_ = std::max(stage_change_, change);
