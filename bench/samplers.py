@@ -86,17 +86,18 @@ def survival() -> None:
         return float(np.exp(plan.log_evidence))
 
     methods: list[tuple[str, Callable[[int, int], float], int, int]] = [
-        ("guided", partial(by_sampler, True), 25_000, 200),
+        ("guided", partial(by_sampler, True), 8000, 200),
         ("plain", partial(by_sampler, False), 50_000, 200),
-        ("SciPy", partial(scipy_survival, task), 15_000, 40),
+        ("SciPy", partial(scipy_survival, task), 10_000, 40),
     ]
     rows = []
     for name, estimate, size, seeds in methods:
         error = rms([estimate(size, seed) / exact - 1 for seed in range(seeds)])
         seconds = seconds_per_call(partial(estimate, size, 0))
-        rows.append([name, f"{size:,}", f"{error:.2%}", seconds * (error / WANTED_ERROR) ** 2])
+        seconds *= (error / WANTED_ERROR) ** 2
+        rows.append([name, f"{size:,}", f"{error:.2%}", seconds])
     print_table(
-        "The survival probability of slalom; times are scaled to 0.5% by the square of the error",
+        "The survival probability of slalom; times are scaled by the error squared",
         ["method", "samples", "rms error", "time to 0.5%", "over guided"],
         [[*row[:3], duration(row[3]), row[3] / rows[0][3]] for row in rows],
     )

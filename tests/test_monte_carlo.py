@@ -24,10 +24,12 @@ def sampler(problem, guided, **options):
     return pe.MonteCarlo(problem, guided=guided, **{"margin": 0, "seed": 0, "threads": 1} | options)
 
 
-@both
+@pytest.mark.parametrize(("guided", "samples"), [(False, 5000), (True, 1000), (True, 4096)])
 @pytest.mark.parametrize(("wall", "x0", "log_evidence", "control"), BOX_VALUES[1::6])
-def test_errors_cover_the_exact_values_over_200_seeds(guided, wall, x0, log_evidence, control):
-    problem, samples = pe.tasks.get(wall).problem, 1000 if guided else 5000
+def test_errors_cover_the_exact_values_over_200_seeds(
+    guided, samples, wall, x0, log_evidence, control
+):
+    problem = pe.tasks.get(wall).problem
     plans = [sampler(problem, guided, samples=samples, seed=s).plan([x0]) for s in range(200)]
     misses = np.array([[p.log_evidence - log_evidence, p.control[0] - control] for p in plans])
     errors = np.array([[p.log_evidence_error, p.control_error[0]] for p in plans])
@@ -120,9 +122,10 @@ def test_the_guided_sampler_sees_a_distant_goal_through_control_limits():
     ],
 )
 def test_truncated_draws_have_the_right_mass_and_moments(lower, upper):
-    problem = pe.Problem(
-        pe.Linear(0, 1), steps=1, noise_cov=1, control_cost=1, constraints=pe.Bounds(lower, upper)
-    )
+    walls = pe.Bounds(
+        [[lower], [-99]], [[upper], [99]]
+    )  # the second step leaves the noise its size
+    problem = pe.Problem(pe.Linear(0, 1), steps=2, noise_cov=1, control_cost=1, constraints=walls)
     plan = sampler(problem, True, samples=400_000).plan([0])
     log_mass, mean, variance = pe.truncated_moments(0, 1, lower, upper)
     assert plan.log_evidence == pytest.approx(log_mass, abs=2e-4)

@@ -14,6 +14,10 @@ constexpr double kIslandGrowth = 12;
 constexpr double kPathBytes = 128e6;              // past this, keeping paths uses only two threads
 constexpr std::size_t kRetainedBytes = 32 << 20;  // by a workspace, between runs
 
+// Draws on a lattice are not independent, so the error of the evidence must come from the spread of
+// the islands, and that takes several.
+constexpr int kFewestOnLattice = 4096, kFewestIslandsOnLattice = 8;
+
 struct Task {
   const Voyage* voyage;
   int samples;
@@ -30,8 +34,11 @@ int count_islands(int samples) {
 Estimate Archipelago::run(const std::vector<Voyage>& voyages, const Source& source, bool paths) {
   std::vector<Task> tasks;
   std::int64_t samples = 0;
+  const bool on_lattice = voyages.size() == 1 && voyages[0].course.truncates_states &&
+                          voyages[0].samples >= kFewestOnLattice;
   for (const Voyage& voyage : voyages) {
-    const int islands = count_islands(voyage.samples);
+    const int islands =
+        std::max(count_islands(voyage.samples), on_lattice ? kFewestIslandsOnLattice : 1);
     for (int i = 0; i < islands; ++i) tasks.push_back({&voyage, (voyage.samples + i) / islands});
     samples += voyage.samples;
   }
@@ -49,6 +56,7 @@ Estimate Archipelago::run(const std::vector<Voyage>& voyages, const Source& sour
       static_cast<std::int64_t>(tasks.size()), threads, [&](std::int64_t index, int worker) {
         const auto& [voyage, size] = tasks[index];
         Source own = source;
+        own.on_lattice = on_lattice;
         own.island = static_cast<std::uint32_t>(index);
         tallies[index] = workspaces_[worker].run(voyage->course, own, size, paths);
         tallies[index].log_evidence += std::log(static_cast<double>(size) / voyage->samples);
@@ -56,7 +64,8 @@ Estimate Archipelago::run(const std::vector<Voyage>& voyages, const Source& sour
   for (Island& workspace : workspaces_) {
     if (workspace.bytes() > kRetainedBytes) workspace = {};
   }
-  return pool(tallies, samples, first.prior->spread().matrix(first.front).rowwise().squaredNorm());
+  return pool(tallies, samples, on_lattice,
+              first.prior->spread().matrix(first.front).rowwise().squaredNorm());
 }
 
 }  // namespace pathep::sampling

@@ -49,7 +49,8 @@ struct Course {
   std::vector<Leg> legs;
   int own_guide = 0;
   Vector first_scores;
-  double log_constant = 0;           // the part of the log weights that all paths share
+  double log_constant = 0;  // the part of the log weights that all paths share
+  bool truncates_states = false;
   bool weighted_on_the_way = false;  // so that resampling by weight can help
 };
 

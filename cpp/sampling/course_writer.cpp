@@ -235,6 +235,7 @@ void Writer::write_limits() {
     if (row.on_control) add_control(row.direction.segment(n_, m_) + row.direction.tail(m_), form_);
     if (row.on_rate) add_previous_control(-row.direction.tail(m_), form_);
     if (row.firm || (guide_ != nullptr && !model_.nonlinear && row.margin.reach <= i_)) {
+      course_.truncates_states |= !row.firm;
       const Site site = guide_ != nullptr ? guide_->site(i_, index) : Site{};
       place({form_, row.limit, site.precision, site.shift, i_, row.margin.reach, form_});
     } else {

@@ -29,6 +29,36 @@ PATHEP_INLINE Floats uniform(Bits bits) {
   return to_floats(reinterpret<Ints>(bits >> 1)) * 0x1p-31F + 0x1p-32F;
 }
 
+// Gives the samples, in the order of where their intervals lie, the points of a randomly shifted
+// and folded golden-ratio lattice. Each is uniform by itself, so nothing is biased, but samples
+// that are alike go different ways (array-RQMC: L'Ecuyer, Lécot and Tuffin, 2008).
+void draw_lattice(const Source& source, int block, const float* lower, const float* upper,
+                  std::uint32_t* out) {
+  constexpr int kVectors = kBlock / kFloatLanes;
+  constexpr std::uint32_t kGolden = 0x9E3779B9;
+  Ints keys[kVectors], ranks[kVectors] = {}, lane;
+  for (int i = 0; i < kFloatLanes; ++i) lane[i] = i;
+  const auto clipped = [](Floats x) { return simd::min(simd::max(x, floats(-9)), floats(9)); };
+  for (int v = 0; v < kVectors; ++v) {
+    const Floats place = clipped(load_floats(lower + v * kFloatLanes)) +
+                         clipped(load_floats(upper + v * kFloatLanes));
+    keys[v] = __builtin_convertvector(place * 0x1p16F, Ints) * kBlock + (lane + v * kFloatLanes);
+  }
+  std::int32_t each[kBlock];
+  std::memcpy(each, keys, sizeof each);
+  for (const std::int32_t key : each) {
+    for (int v = 0; v < kVectors; ++v) ranks[v] -= key < keys[v];
+  }
+  const std::uint32_t shift = threefry<std::uint32_t>(
+      source.key, {static_cast<std::uint32_t>(block), source.island << 16 | source.channel,
+                   source.lookahead, source.planned_at})[0];
+  for (int v = 0; v < kVectors; ++v) {
+    const Bits point = reinterpret<Bits>(ranks[v]) * kGolden + shift;
+    store_bits(out + v * kFloatLanes,
+               point << 1 ^ reinterpret<Bits>(reinterpret<Ints>(point) >> 31));
+  }
+}
+
 struct Drawn {
   double value, log_inverse_density;  // the density is in units of the normal one at 0
 };
@@ -119,9 +149,13 @@ BlockMask draw_truncated(const Source& source, int block, const double* __restri
                          double* __restrict log_weights) {
   alignas(64) std::uint32_t bits[kBlock];
   alignas(64) float a[kBlock], b[kBlock], values[kBlock], log_ratios[kBlock];
-  draw_bits(source, block, bits);
   std::copy_n(lower, kBlock, a);
   std::copy_n(upper, kBlock, b);
+  if (source.on_lattice && source.lookahead > 0) {  // the control's error needs independent starts
+    draw_lattice(source, block, a, b, bits);
+  } else {
+    draw_bits(source, block, bits);
+  }
   BlockMask ordinary = 0, empty = 0;
   for (int i = 0; i < kBlock; i += kFloatLanes) {
     const Floats low = load_floats(a + i), high = load_floats(b + i);

@@ -14,7 +14,11 @@ struct Source {
   std::uint32_t planned_at = 0, island = 0, lookahead = 0;
   std::uint32_t channel = 0;  // a noise, or one of the above
 
-  Source on(std::uint32_t other) const { return {key, planned_at, island, lookahead, other}; }
+  bool on_lattice = false;  // whether the truncated draws of a block cover their range evenly
+
+  Source on(std::uint32_t other) const {
+    return {key, planned_at, island, lookahead, other, on_lattice};
+  }
 };
 
 // Each of these writes kBlock values.

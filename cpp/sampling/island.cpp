@@ -57,7 +57,8 @@ void Island::populate() {
   const int rows = padded(samples_);
   const Eigen::Index columns = layout.size() * (paths_ ? course_->legs.size() + 1 : 2);
   if (records_.rows() != rows + kCacheLine || records_.cols() < columns) {
-    records_.setZero(rows + kCacheLine, columns);
+    records_.resize(rows + kCacheLine, columns);  // untouched, as it may be large
+    records_.bottomRows(kBlock + kCacheLine).setZero();
   }
   records_.leftCols(layout.states).rowwise() = course_->start.transpose();
   records_.middleCols(layout.old_noise(), layout.noises).setZero();

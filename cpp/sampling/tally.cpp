@@ -15,6 +15,15 @@ void for_each_survivor(const std::vector<Tally>& tallies, double log_evidence, V
   }
 }
 
+// The evidence's relative variance, widened so that 1.96 deviations are about Student's 95% point.
+double spread_of_islands(const std::vector<Tally>& tallies, double log_evidence) {
+  const auto count = static_cast<double>(tallies.size());
+  double squares = 0;
+  for (const Tally& tally : tallies)
+    squares += square(std::exp(tally.log_evidence - log_evidence) - 1 / count);
+  return squares * count / (count - 1) * square(1 + 1.4 / (count - 1));
+}
+
 void pool_paths(const std::vector<Tally>& tallies, const Tally& best, Estimate& estimate) {
   const auto n = static_cast<int>(std::lround(std::sqrt(best.covariances.cols())));
   estimate.means = best.means;
@@ -35,7 +44,7 @@ void pool_paths(const std::vector<Tally>& tallies, const Tally& best, Estimate& 
 
 }  // namespace
 
-Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples,
+Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples, bool by_islands,
               const VectorView& control_variance) {
   Estimate estimate;
   const Tally& best = *std::max_element(tallies.begin(), tallies.end(), [](auto& a, auto& b) {
@@ -60,6 +69,7 @@ Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples,
     const double kept = (1 - tally.concentration) / std::max(1 - tally.baseline, 0.5);
     relative_variance += square(share) * (1 - kept);
   });
+  if (by_islands) relative_variance = spread_of_islands(tallies, estimate.log_evidence);
   // Few families hide their own spread, by about this much; it is negligible once there are many.
   Vector variance = square(concentration) * control_variance;
   for_each_survivor(tallies, estimate.log_evidence, [&](const Tally& tally, double share) {

@@ -34,7 +34,8 @@ struct Estimate {
 };
 
 // The evidences are summed. `control_variance` is that of one sample's first control.
-Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples,
+// With `by_islands` the islands must be alike, and their spread gives the error of the evidence.
+Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples, bool by_islands,
               const VectorView& control_variance);
 
 }  // namespace pathep::sampling
