@@ -88,7 +88,7 @@ def survival() -> None:
     methods: list[tuple[str, Callable[[int, int], float], int, int]] = [
         ("guided", partial(by_sampler, True), 8000, 200),
         ("plain", partial(by_sampler, False), 50_000, 200),
-        ("SciPy", partial(scipy_survival, task), 10_000, 40),
+        ("SciPy", partial(scipy_survival, task), 15_000, 40),
     ]
     rows = []
     for name, estimate, size, seeds in methods:
