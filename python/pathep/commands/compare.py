@@ -70,8 +70,9 @@ def controllers(
         f"MonteCarlo, {options.samples:,}": sampler(options.samples, False),
         f"MonteCarlo, guided, {options.guided_samples:,}": sampler(options.guided_samples, True),
     }
+    nodes = 64 if problem.states == 2 else None  # enough in closed loop, and four times as fast
     choosy: dict[str, Callable[[], Controller]] = {
-        "Grid": lambda: Grid(problem, margin=options.margin),
+        "Grid": lambda: Grid(problem, margin=options.margin, nodes=nodes),
         "FixedWalls": lambda: FixedWalls(problem),
     }
     refusing = {}
