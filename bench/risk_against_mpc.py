@@ -43,12 +43,13 @@ CONTESTS = {
     ),
     "brake": Contest(
         1000,
-        3000,
+        2000,
         [
             Family(3000, 0.065, reserve=0.1),
             Family(3000, 0.042, reserve=0.2),
             Family(3000, 0.025, reserve=0.3),
         ],
+        certifying_episodes=6000,
     ),
     "quadcopter": Contest(
         10,

@@ -12,7 +12,7 @@ from bench._timing import print_table
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", default="slalom", choices=["fixed", "ramp", "slalom", "funnel"])
-    parser.add_argument("--risk", type=float, default=0.05)
+    parser.add_argument("--risk", type=float, default=0.1)
     parser.add_argument("--calibrations", type=int, default=100)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
@@ -37,7 +37,7 @@ def main() -> None:
         ["", "value"],
         [
             ["true risk above the request", int((true > risk).sum())],
-            ["true risk above the certificate's bound", int((true > bounds).sum())],
+            ["quadrature above the certificate's bound", int((true > bounds).sum())],
             ["true risk: least", true.min()],
             ["true risk: median", np.median(true)],
             ["true risk: greatest", true.max()],
