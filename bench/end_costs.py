@@ -1,4 +1,4 @@
-"""EP on the ball throw, and its speed with other end costs: `python -m bench.end_costs [part ...]`."""
+"""The ball throw, and the speed of end costs: `python -m bench.end_costs [part ...]`."""
 
 from typing import Any
 

@@ -207,10 +207,10 @@ def calibration() -> None:
     rows = []
     for field in (None, 0):
         task = pe.tasks.get("discs", field=field)
-        controller = pe.calibrate(task.problem, task.x0, risk=0.02, seed=0)
-        fresh = pe.simulate(controller, task.x0, episodes=1000, seed=1)
+        controller = pe.calibrate(task.problem, task.x0, risk=0.05, seed=0)
+        fresh = pe.simulate(controller, task.x0, episodes=500, seed=1)
         rows.append([field, controller.margin, controller.certificate.risk_bound, *score(fresh)])
-    print_table("Calibrated to a risk of 2%", ["field", "margin", "bound", "success", "cost"], rows)
+    print_table("Calibrated to a risk of 5%", ["field", "margin", "bound", "success", "cost"], rows)
 
 
 def main() -> None:

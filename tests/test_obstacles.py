@@ -118,6 +118,22 @@ def test_discs_in_closed_loop():
     assert episodes.unsolved_steps.sum() == 0
 
 
+def test_simulate_gives_the_controls_of_direct_calls():
+    controller = pe.EP(DISCS.problem)
+    starts = [START, (0, 0.3, 0, 0)]
+    episodes = pe.simulate(controller, starts, episodes=6, seed=0, threads=1, paths=True)
+    for states, controls in zip(episodes.states, episodes.controls, strict=True):
+        controller.reset()
+        again = [controller.control(x, t) for t, x in enumerate(states[:-1])]
+        np.testing.assert_array_equal(again, controls)
+
+
+def test_a_gap_with_no_room_for_the_noise_is_not_taken():
+    wall = rectangle(2, 2.05, -50, -0.002), rectangle(2, 2.05, 0.002, 50)
+    assert pe.EP(among(*wall)).plan(START).mean[-1, 0] < 2
+    assert pe.EP(among(*wall, noise_cov=1e-3)).plan(START).mean[-1, 0] > 3.5
+
+
 def test_random_fields():
     for seed in range(12):
         task = pe.tasks.get("discs", field=seed)

@@ -21,10 +21,21 @@ bool EpController::is_brief() const {
          square(shape.states + 4.0) * (shape.states + shape.rows) * shape.capacity < 1e6;
 }
 
+void EpController::begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {
+  opens_episode_ = modes_.has_forks();
+}
+
 Outcome EpController::decide(const Situation& situation, Vector& control) {
+  const bool opens = std::exchange(opens_episode_, false);
+  if (opens && opening_ && opening_->state == situation.state) {
+    modes_ = opening_->modes;
+    modes_.first_control(control);
+    return opening_->outcome;
+  }
   int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kMostSweeps;
   const Outcome outcome = modes_.solve(situation, kRealTime, budget);
   modes_.first_control(control);
+  if (opens && !opening_) opening_ = {situation.state, modes_, outcome};
   return outcome;
 }
 
@@ -40,6 +51,7 @@ void EpController::adopt(const std::shared_ptr<const Model>& model) {
   Modes modes(formulation);
   modes.inherit(modes_);
   modes_ = std::move(modes);
+  opening_.reset();
   formulation_ = std::move(formulation);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "control/controller.hpp"
 #include "control/modes.hpp"
@@ -21,6 +22,7 @@ class EpController final : public Controller {
   std::unique_ptr<Controller> clone() const override;
   bool is_brief() const override;
   bool has_gains() const override { return true; }
+  void begin_episode(std::uint64_t seed, std::uint32_t episode) override;
 
  private:
   Outcome decide(const Situation& situation, Vector& control) override;
@@ -32,6 +34,15 @@ class EpController final : public Controller {
   EpOptions options_;
   std::shared_ptr<const Formulation> formulation_;
   Modes modes_;
+
+  // Simulated episodes mostly start alike, and the search for modes is half the work of one.
+  struct Opening {
+    Vector state;
+    Modes modes;
+    Outcome outcome;
+  };
+  std::optional<Opening> opening_;
+  bool opens_episode_ = false;
 };
 
 }  // namespace pathep

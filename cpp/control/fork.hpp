@@ -19,6 +19,8 @@ class Fork : public Factor {
   // `other` is the same fork in another planner, or in one for the model before an update.
   virtual bool is_same_way(const Path& path, const Fork& other, const Path& other_path) const = 0;
   virtual void inherit(const Fork& /*other*/, double /*rescale*/) {}
+  // Whether the solve has had to give up most of a margin to keep to this way.
+  virtual bool is_cramped(Window& /*window*/) const { return false; }
   // Adds what the planner cannot see to the outcome of its solve.
   virtual void amend(Window& /*window*/, Outcome& /*outcome*/) const {}
 };

@@ -15,9 +15,12 @@ Mode::Mode(std::shared_ptr<const Formulation> formulation) : planner_(std::move(
 }
 
 const Outcome& Mode::solve(const Situation& situation, const Accuracy& accuracy, int& budget) {
-  scored_ = false;
+  scored_ = cramped_ = false;
   outcome_ = planner_.solve(situation, accuracy, budget);
-  for (int i = 0; i < forks(); ++i) fork(i).amend(planner_.window(), outcome_);
+  for (int i = 0; i < forks(); ++i) {
+    fork(i).amend(planner_.window(), outcome_);
+    cramped_ |= fork(i).is_cramped(planner_.window());
+  }
   return outcome_;
 }
 
@@ -58,7 +61,7 @@ bool Mode::is_same(Mode& other, const Path* path) {
 }
 
 Mode::Grade Mode::grade() const {
-  if (outcome_.status == Status::kOk) return kSolved;
+  if (outcome_.status == Status::kOk) return cramped_ ? kCramped : kSolved;
   return outcome_.status == Status::kNotConverged && outcome_.diagnosis.step < 0 ? kUnsettled
                                                                                  : kBroken;
 }
@@ -83,7 +86,7 @@ double Mode::effort() {
 
 void Mode::archive(Archive& archive) {
   planner_.archive(archive);
-  archive(outcome_, score_, scored_);
+  archive(outcome_, score_, scored_, cramped_);
 }
 
 }  // namespace pathep

@@ -30,7 +30,7 @@ class Mode {
   bool is_same(Mode& other, const Path* path = nullptr);
 
   // Modes are ranked by grade, the lowest first, and then by score.
-  enum Grade : std::uint8_t { kSolved, kUnsettled, kBroken };
+  enum Grade : std::uint8_t { kSolved, kCramped, kUnsettled, kBroken };
   Grade grade() const;
   // The log evidence, less the cost of the steps beyond the horizon. Worked out once per solve.
   double score();
@@ -44,7 +44,7 @@ class Mode {
   std::vector<int> forks_;  // places among the planner's factors
   Outcome outcome_;
   double score_ = 0;
-  bool scored_ = false;
+  bool scored_ = false, cramped_ = false;
 };
 
 }  // namespace pathep

@@ -165,7 +165,7 @@ void Modes::choose_leader() {
   Mode& rival = modes_[0];
   // A leader that is only slow to settle keeps its place against a worse path.
   const bool by_grade = rival.grade() != leader.grade() &&
-                        (rival.grade() > leader.grade() || leader.grade() == Mode::kBroken);
+                        (rival.grade() > leader.grade() || leader.grade() != Mode::kUnsettled);
   const bool overtaken =
       by_grade ? rival.grade() < leader.grade()
                : rival.score() > leader.score() + kLoyalty + kScoreError * leader.effort();

@@ -129,11 +129,12 @@ class Plane {
   PlaneRules rules_;
 };
 
-// The path as far as its first touch of an obstacle, and at rest from there.
-Path stopped_short(const std::vector<Obstacle>& obstacles, Path path) {
+// The path until it first closes to within `clearance` of an obstacle, and at rest from there.
+Path stopped_short(const std::vector<Obstacle>& obstacles, double clearance, Path path) {
   for (int i = 0; i < path.length(); ++i) {
     for (const Obstacle& obstacle : obstacles) {
-      if (nearest_approach(obstacle, path, i, i + 1).separation.distance > 0) continue;
+      const Separation gap = nearest_approach(obstacle, path, i, i + 1).separation;
+      if (gap.distance > (gap.share > 0 ? clearance : 0)) continue;
       for (int later = i + 1; later <= path.length(); ++later)
         obstacle.set_point(path.states(), later, obstacle.point(path.states(), i));
       return path;
@@ -148,13 +149,17 @@ std::vector<Path> find_detours(const std::vector<Obstacle>& obstacles, const Pat
                                const RulesFor& rules) {
   if (!path.states().allFinite()) return {path};
   std::vector<Stretch> stretches;
+  double clearance = 0;
   for (const Obstacle& first : obstacles) {
     std::vector<const Obstacle*> same;
     for (const Obstacle& other : obstacles) {
       if (other.axes == first.axes) same.push_back(&other);
       if (!same.empty() && same[0] != &first) break;
     }
-    if (same[0] == &first) Plane(std::move(same), path, rules(first)).add_stretches(stretches);
+    if (same[0] != &first) continue;
+    const PlaneRules own = rules(first);
+    clearance = std::max(clearance, own.clearance);
+    Plane(std::move(same), path, own).add_stretches(stretches);
   }
 
   struct Choice {
@@ -181,7 +186,7 @@ std::vector<Path> find_detours(const std::vector<Obstacle>& obstacles, const Pat
   // A cost does not have to be reached: it may be better not to go round at all.
   if (std::any_of(stretches.begin(), stretches.end(),
                   [](const Stretch& stretch) { return !stretch.is_direct; })) {
-    guesses.push_back(stopped_short(obstacles, path));
+    guesses.push_back(stopped_short(obstacles, clearance, path));
   }
   return guesses;
 }

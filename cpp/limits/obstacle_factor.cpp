@@ -171,6 +171,19 @@ bool ObstacleFactor::write_stage(Window& window, const Refit& refit, int i) {
   return altered;
 }
 
+bool ObstacleFactor::is_cramped(Window& window) const {
+  Chain& chain = window.chain();
+  for (int i = 0; i < chain.length(); ++i) {
+    for (int row = first_row_; row < chain.row_count(i); ++row) {
+      const Site& site = chain.site(i, row);
+      const double kept =
+          site.bounds.lower - site.limit.lower + 4 * kEpsilon * std::abs(site.limit.lower);
+      if (site.is_bounded() && kept < window.margin(i, row).first / 2) return true;
+    }
+  }
+  return false;
+}
+
 int ObstacleFactor::find_ways(Window& window, const Path& path) {
   const RulesFor rules = [&](const Obstacle& plane) { return rules_for(window, plane); };
   ways_ = std::make_shared<std::vector<Path>>(

@@ -26,6 +26,7 @@ class ObstacleFactor final : public CopyableFactor<ObstacleFactor, Fork> {
   int find_ways(Window& window, const Path& path) override;
   void take_way(int way, Path& guess) override;
   bool is_same_way(const Path& path, const Fork& other, const Path& other_path) const override;
+  bool is_cramped(Window& window) const override;
 
  private:
   struct Watch {
