@@ -171,6 +171,15 @@ bool ObstacleFactor::write_stage(Window& window, const Refit& refit, int i) {
   return altered;
 }
 
+// A half-plane rules out more than its obstacle does, so a path that breaks only that shows
+// nothing.
+void ObstacleFactor::amend(Window& window, Outcome& outcome) const {
+  if (outcome.status == Status::kInfeasible && outcome.diagnosis.step < 0 &&
+      window.first_contradiction() < 0) {
+    outcome.status = Status::kNotConverged;
+  }
+}
+
 bool ObstacleFactor::is_cramped(Window& window) const {
   Chain& chain = window.chain();
   for (int i = 0; i < chain.length(); ++i) {
