@@ -68,7 +68,10 @@ def track_frames(corridor: pe.Corridor, points: np.ndarray) -> np.ndarray:
 
 
 def fatrop(corridor: pe.Corridor, shift: float = 1.0, **options: Any) -> Any:
-    """The same cost and horizon. `shift` scales how far inside the limits it plans."""
+    """The same horizon and reward, with no caution at the horizon's end.
+
+    `shift` scales how far inside the limits it plans.
+    """
     import casadi
 
     from bench.peers.fatrop import FatropMPC

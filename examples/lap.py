@@ -27,6 +27,7 @@ LATERAL_LIMIT = 10.0
 CONTROL_LIMITS = ((-0.5, -8.0), (0.5, 4.0))  # steering in rad, acceleration in m/s²
 NOISE = np.array([0.005, 0.5])
 CONTROL_COST = (8.0, 0.002)  # per step, against a reward of 1 a metre
+END_SPEED_COST = 0.22  # each plan ends at about 18 m/s, in case a hairpin lies just beyond it
 
 _POINTER = numba.types.CPointer(numba.types.float64)
 _compiled = numba.cfunc(numba.types.void(_POINTER, _POINTER, _POINTER))
@@ -89,6 +90,7 @@ def lap_problem(track: np.ndarray, step=bicycle, lateral=lateral_acceleration):
         steps=None,
         noise_cov=NOISE**2,
         control_cost=CONTROL_COST,
+        end_cost=pe.Quadratic((0, 0, 0, END_SPEED_COST)),
         control_limits=CONTROL_LIMITS,
         constraints=[
             corridor,
