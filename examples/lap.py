@@ -50,21 +50,23 @@ def lateral_acceleration(x, u, out):
 
 
 def read_track(path: Path) -> np.ndarray:
-    """The rows of four numbers. Lines of text before the first are a header."""
+    """The rows' first four numbers. Lines with no number before the first row are a header."""
     rows = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        separator = (
-            ";" if ";" in line else r"\t" if "\t" in line else "," if "," in line else r"\s+"
-        )
-        fields = [field.strip(' "') for field in re.split(separator, line.strip())]
-        fields = [field.replace(",", ".") for field in fields if field]
-        if not fields or fields[0].startswith("#") or not (rows or re.match(r"[-+.\d]", fields[0])):
-            continue
-        try:
-            x, y, right, left = map(float, fields)
-        except ValueError:
-            raise ValueError(f"line {number} must be x, y, right, left; got {line!r}") from None
-        rows.append((x, y, right, left))
+        separator = next((mark for mark in ";\t," if mark in line), None)
+        fields = [field.strip(' "').replace(",", ".") for field in line.split(separator)]
+        fields = [field for field in fields if field]
+        expected = f"line {number} must be x, y, right, left; got {line!r}"
+        if not rows and not any(re.fullmatch(r"\W?[\d.]+", field) for field in fields):
+            header = re.findall(r"\bx|\by|right|left", line.lower())
+            if len(header) == 4 and header != ["x", "y", "right", "left"]:
+                raise ValueError(expected)
+        elif fields and not fields[0].startswith("#"):
+            try:
+                x, y, right, left = map(float, fields[:4])
+            except ValueError:
+                raise ValueError(expected) from None
+            rows.append((x, y, right, left))
     return np.array(rows).reshape(-1, 4)
 
 
