@@ -61,7 +61,7 @@ def read_track(path: Path) -> np.ndarray:
             header = re.findall(r"\bx|\by|right|left", line.lower())
             if len(header) == 4 and header != ["x", "y", "right", "left"]:
                 raise ValueError(expected)
-        elif fields and not fields[0].startswith("#"):
+        elif fields:
             try:
                 x, y, right, left = map(float, fields[:4])
             except ValueError:
