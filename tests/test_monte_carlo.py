@@ -122,10 +122,8 @@ def test_the_guided_sampler_sees_a_distant_goal_through_control_limits():
     ],
 )
 def test_truncated_draws_have_the_right_mass_and_moments(lower, upper):
-    walls = pe.Bounds(
-        [[lower], [-99]], [[upper], [99]]
-    )  # the second step leaves the noise its size
-    problem = pe.Problem(pe.Linear(0, 1), steps=2, noise_cov=1, control_cost=1, constraints=walls)
+    walls = pe.Bounds(lower, upper)
+    problem = pe.Problem(pe.Linear(0, 1), steps=1, noise_cov=1, control_cost=1, constraints=walls)
     plan = sampler(problem, True, samples=400_000).plan([0])
     log_mass, mean, variance = pe.truncated_moments(0, 1, lower, upper)
     assert plan.log_evidence == pytest.approx(log_mass, abs=2e-4)

@@ -320,3 +320,11 @@ def test_it_goes_round_a_wall_to_get_near_a_goal_that_is_fenced_in():
     fence = [pe.Disc((4 + 0.3 * np.cos(a), 0.3 * np.sin(a)), 0.12) for a in angles]
     plan = pe.EP(among(rectangle(1, 1.1, -0.6, 0.6), *fence)).plan(START)
     assert plan.mean[-1, 0] > 3.4
+
+
+def test_control_limits_that_are_never_reached_leave_the_gap_open():
+    task = pe.tasks.get("discs")
+    problems = task.problem, task.problem.replace(control_limits=(-6, 6))
+    free, limited = (pe.simulate(pe.EP(p), task.x0, episodes=10, seed=0) for p in problems)
+    assert limited.success.all()
+    assert limited.mean_cost < 1.05 * free.mean_cost

@@ -12,6 +12,12 @@ constexpr double kUnchanged = 1e-9;  // relative; about the error of a differenc
 // Each stage passes a place in the window that is a multiple of the period, and is refitted there.
 constexpr int kNearMargins = 4, kMarginPeriod = 8;
 
+// The edge of a region has no interval to limit its inset's growth, which would close the gaps.
+Margin for_edge_of_region(Margin margin) {
+  margin.last = std::min(margin.last, 3 * margin.first);
+  return margin;
+}
+
 template <class Old, class New>
 bool differs(const Old& old, const New& now) {
   return (old - now).cwiseAbs().maxCoeff() > kUnchanged * now.cwiseAbs().maxCoeff();
@@ -193,6 +199,7 @@ bool Window::write_row(int i, int row, const Path& nominal, double value, const 
   if (margin_is_due(i, row)) {
     own = margins_.of(plant(), front_ + i, formulation_->model().nonlinear ? front_ : 0, on_state,
                       on_control, direction_.tail(m));
+    if (slopes.size() == n && std::isinf(limit.width())) own = for_edge_of_region(own);
   }
   if (own.reserve > 0) {
     formulation_->prior().neutral(formulation_->model(), front_ + i, control_);
@@ -211,7 +218,8 @@ void Window::clear_row(int i, int row) {
 Margin Window::margin_of(int i, const VectorView& on_state) {
   const Model& model = formulation_->model();
   const Vector none = Vector::Zero(model.controls);
-  return margins_.of(plant(), front_ + i, model.nonlinear ? front_ : 0, on_state, none, none);
+  return for_edge_of_region(
+      margins_.of(plant(), front_ + i, model.nonlinear ? front_ : 0, on_state, none, none));
 }
 
 void Window::write_bounds(int count) {

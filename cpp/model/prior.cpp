@@ -15,7 +15,7 @@ constexpr double kShareOfLoneBound = 1e-10;  // small, as its distance from 0 ma
 constexpr double kWithoutScale = 1e-7;
 constexpr double kLargestShareOfControlRange = 1.0 / 8;
 // Noise this many times wider than every bound makes the posterior uniform; more changes nothing.
-constexpr double kLargestOverBounds = 1000;
+constexpr double kLargestOverBounds = 120;
 
 // Deviations below are in units of R^(−1/2), so that the temperature is their square.
 double matched_deviation(const Model& model, const Series& unit_spread) {
