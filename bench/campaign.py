@@ -21,10 +21,7 @@ from bench.peers.mpc import TightenedMPC
 
 LOOP_STEPS = 4
 SECONDS_EACH = 60  # a problem that takes longer has hung, and its process is ended
-# These are reported by the controller, and so are no faults.
-PLAN_NOT_CONVERGED = "feasible, and plan did not converge"
-CONTROL_NOT_CONVERGED = "feasible, and control did not converge"
-REPORTED = {PLAN_NOT_CONVERGED, CONTROL_NOT_CONVERGED}
+UNCONVERGED_PLANS = "feasible, and plan did not converge", "feasible, and plan says INFEASIBLE"
 
 
 def exact_control(problem: pe.Problem, x0: np.ndarray) -> np.ndarray | None:
@@ -61,8 +58,8 @@ def within_limits(problem: pe.Problem, controls: np.ndarray) -> bool:
 def _judge_status(case: Trial, status: pe.Status, call: str) -> Iterator[str]:
     if case.feasible and status is pe.Status.INFEASIBLE:
         yield f"feasible, and {call} says INFEASIBLE"
-    if case.feasible and status is pe.Status.NOT_CONVERGED:
-        yield f"feasible, and {call} did not converge"
+    if status is pe.Status.NOT_CONVERGED:
+        yield f"{'feasible' if case.feasible else 'infeasible'}, and {call} did not converge"
     if not case.feasible and status is pe.Status.OK:
         yield f"infeasible, and {call} says OK"
 
@@ -156,18 +153,12 @@ def main(first: int = 0, count: int = 2000, workers: int | None = None) -> int:
         rows.append([finding, len(hit), ", ".join(f"{k} {f}" for f, k in families), hit[:6]])
     print_table(f"Findings in {count:,} problems", ["Finding", "Count", "Families", "Seeds"], rows)
     feasible = sum(FAMILIES[seed % len(FAMILIES)] != "infeasible" for seed in seeds)
-    missed = sum(
-        map(
-            len,
-            (
-                by_finding.get(name, ())
-                for name in (PLAN_NOT_CONVERGED, "feasible, and plan says INFEASIBLE")
-            ),
-        )
-    )
+    missed = sum(len(by_finding.get(finding, ())) for finding in UNCONVERGED_PLANS)
     converged = 1 - missed / max(feasible, 1)
     print(f"\n{converged:.3%} of the {feasible:,} feasible plans converged")
-    return int(converged < 0.999 or not REPORTED.issuperset(by_finding))
+    # A solve that says it did not converge has told the truth; all else is a fault.
+    faults = [finding for finding in by_finding if not finding.endswith("did not converge")]
+    return int(converged < 0.999 or bool(faults))
 
 
 if __name__ == "__main__":
