@@ -13,9 +13,15 @@ from bench._timing import duration, print_table, resident_bytes, seconds_per_cal
 from bench.peers.mpc import TightenedMPC
 from bench.problems import corridor
 
+
+def long_masses(steps: int) -> pe.Task:
+    task = pe.tasks.get("masses")
+    return pe.Task(task.problem.replace(steps=steps), task.x0)
+
+
 TASKS = {
     "corridor, 1 state": partial(corridor, 1),
-    "corridor, 6 states": partial(corridor, 6),
+    "masses, 12 states": long_masses,
     "slalom": partial(pe.tasks.get, "slalom"),  # still one second long, in ever finer steps
 }
 
@@ -27,12 +33,16 @@ def measure(name: str, steps: int) -> list[object]:
     controller.control(x0, 0)
     memory = (resident_bytes() - before) / steps if steps >= 10_000 else ""  # else under the grain
     build = seconds_per_call(lambda: pe.EP(task.problem.replace()), 0.05)
+    started = time.perf_counter()
     plan = controller.plan(x0)
-    converge = seconds_per_call(partial(controller.plan, x0), 0.05)
-    path = pe.simulate(controller, x0, episodes=1, seed=0, steps=min(steps, 65), paths=True).states
-    times = np.median([step_seconds(controller, path[:, :-1]) for _ in range(3)], axis=0)
+    converge = time.perf_counter() - started
+    if converge < 0.1:
+        converge = seconds_per_call(partial(controller.plan, x0), 0.05)
+    path = pe.simulate(controller, x0, episodes=1, seed=0, steps=min(steps, 33), paths=True).states
+    rounds = range(3 if steps <= 1000 else 1)
+    times = np.median([step_seconds(controller, path[:, :-1]) for _ in rounds], axis=0)
     peer = TightenedMPC(task.problem, 0.1, 100)
-    peer_solve = seconds_per_call(partial(peer.control, x0, 0), 0.05) if steps <= 10_000 else None
+    peer_solve = seconds_per_call(partial(peer.control, x0, 0), 0.05) if steps <= 1000 else None
     figures = build, converge, times[0], times[1:].mean()
     return [
         name,
@@ -46,7 +56,7 @@ def measure(name: str, steps: int) -> list[object]:
 
 def import_seconds(module: str) -> float:
     times = []
-    for _ in range(5):
+    for _ in range(3):
         started = time.perf_counter()
         subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
         times.append(time.perf_counter() - started)
