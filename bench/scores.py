@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from examples import quadcopter
+
 import pathep as pe
 from bench._timing import print_table
-from examples import quadcopter
 
 
 def runs() -> Iterator[tuple[str, pe.Episodes]]:
