@@ -7,6 +7,39 @@
 namespace pathep {
 namespace {
 
+// Large matrices take several noises in one update, which saves passes over them.
+template <class K>
+constexpr int kNoisesAtOnce = K::kSize == 0 || K::kSize >= 8 ? 8 : 1;
+
+// Integrates noises [first, end) out of the message, the last one first. `crosses` gets S g for
+// each, as it is when its turn comes.
+template <class K>
+PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, double* weight,
+                             double* pull, double* crosses) {
+  const int n = k.size(), count = kNoisesAtOnce<K> == 1 ? 1 : end - first;
+  const double* noises = stage.noise + first * n;
+  double* gains = stage.gains + first * n;
+  for (int j = 0; j < count; ++j) k.multiply(crosses + j * n, weight, noises + j * n);
+  for (int j = count - 1; j >= 0; --j) {
+    const double *noise = noises + j * n, *cross = crosses + j * n;
+    const double variance = 1 / (1 + std::max(k.dot(noise, cross), 0.0));
+    const double feedforward = k.dot(noise, pull) * variance;
+    stage.variances[first + j] = variance;
+    stage.feedforward[first + j] = feedforward;
+    k.scaled(gains + j * n, cross, variance);
+    if constexpr (K::kSize == 1) {  // the same update, without its cancellation
+      weight[0] *= variance;
+      pull[0] *= variance;
+    } else {
+      k.add_scaled(pull, cross, -feedforward);
+      if constexpr (kNoisesAtOnce<K> == 1) k.add_outer(weight, cross, -variance);
+    }
+    for (int l = 0; l < j; ++l)
+      k.add_scaled(crosses + l * n, cross, -variance * k.dot(cross, noises + l * n));
+  }
+  if constexpr (kNoisesAtOnce<K> > 1) k.subtract_product(weight, crosses, gains, count);
+}
+
 // Carries the message exp(s·x − xᵀSx/2) back through the first `end` stages.
 template <class K>
 void backward_pass(const K k, Chain& chain, int end) {
@@ -30,21 +63,9 @@ void backward_pass(const K k, Chain& chain, int end) {
         k.add_scaled(pull, stage.rows + row * n, site.shift);
       }
     }
-    for (int j = noises - 1; j >= 0; --j) {
-      const double* noise = stage.noise + j * n;
-      k.multiply(cross, weight, noise);
-      const double variance = 1 / (1 + std::max(k.dot(noise, cross), 0.0));
-      const double feedforward = k.dot(noise, pull) * variance;
-      stage.variances[j] = variance;
-      stage.feedforward[j] = feedforward;
-      k.scaled(stage.gains + j * n, cross, variance);
-      if constexpr (K::kSize == 1) {  // the same update, without its cancellation
-        weight[0] *= variance;
-        pull[0] *= variance;
-      } else {
-        k.add_outer(weight, cross, -variance);
-        k.add_scaled(pull, cross, -feedforward);
-      }
+    for (int left = noises; left > 0; left -= kNoisesAtOnce<K>) {
+      eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, weight, pull,
+                memory.product());
     }
     k.multiply(cross, weight, stage.offset);
     k.add_scaled(pull, cross, -1.0);

@@ -95,6 +95,24 @@ class Kernels {
     });
   }
 
+  // M −= A Bᵀ, where A and B have `columns` columns.
+  PATHEP_INLINE void subtract_product(double* __restrict matrix, const double* a, const double* b,
+                                      int columns) const {
+    const int n = size();
+    for (int column = 0; column < n; column += kLanes) {
+      in_strips(0, n, [&](auto packs, int row) __attribute__((always_inline)) {
+        Pack tile[packs][kLanes];
+        tile_product(tile, a + row, b + column, columns);
+        for (int j = 0; j < kLanes; ++j) {
+          for (int p = 0; p < packs; ++p) {
+            double* entries = matrix + (column + j) * n + row + p * kLanes;
+            simd::store(entries, load(entries) - tile[p][j]);
+          }
+        }
+      });
+    }
+  }
+
   // M += a bᵀ + b aᵀ
   PATHEP_INLINE void add_symmetric(double* __restrict matrix, const double* a,
                                    const double* b) const {
