@@ -35,6 +35,18 @@ bool breaks_a_limit(Chain& chain, bool movable) {
   return broken;
 }
 
+// A stall may end outside an interval that is far narrower than the noise.
+bool misses_an_interval(Chain& chain, const VectorView& start) {
+  chain.propagate_means(start);
+  bool missed = false;
+  chain.for_each_site([&](int, const Site& site) {
+    const double allowed =
+        std::max(1e-4 * site.limit.width(), 1e-6 * std::sqrt(site.unit_variance));
+    missed |= site.is_bounded() && site.limit.width() > 0 && site.limit.excess(site.mean) > allowed;
+  });
+  return missed;
+}
+
 }  // namespace
 
 Solver::Solver(const ChainShape& shape)
@@ -105,7 +117,8 @@ SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy
   for (const double step : {1.0, 0.5}) {
     const SweepSettings settings{accuracy.cutoff, step, accuracy.residual / 4, false};
     const Status status = iterate(chain, start, thorough, chain.length(), settings, budget);
-    if (status != Status::kNotConverged) return {status, bounds_moved, false};
+    if (status != Status::kNotConverged && !misses_an_interval(chain, start))
+      return {status, bounds_moved, false};
     // The barrier's path keeps the limits, which EP's last iterate may not.
     if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget);
   }
