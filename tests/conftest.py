@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -6,6 +7,12 @@ import textwrap
 import pytest
 
 import pathep as pe
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_raises():
+    """A process that was started in the background ignores SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

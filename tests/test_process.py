@@ -113,7 +113,8 @@ def test_cold_and_warm_steps_allocate_nothing_after_set_up(python, tmp_path):
 
         def count(task, horizon, episodes):
             controller, before = pe.EP(task.problem, horizon=horizon), allocations()
-            pe.simulate(controller, task.x0, episodes=episodes, seed=0, threads=1)
+            # From a set of starts, so that each episode makes its own cold solve.
+            pe.simulate(controller, [task.x0] * 2, episodes=episodes, seed=0, threads=1)
             return allocations() - before
 
         print(json.dumps({{
@@ -157,7 +158,6 @@ LONG_CALLS = {
 @contextlib.contextmanager
 def ctrl_c_after(seconds):
     """The signal comes from another Python thread, so the call must also have released the GIL."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     try:
@@ -165,7 +165,6 @@ def ctrl_c_after(seconds):
     finally:
         timer.cancel()
         timer.join()
-        signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize("call", LONG_CALLS)

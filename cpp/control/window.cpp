@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "math/threads.hpp"
+#include "sites/edge_margin.hpp"
 
 namespace pathep {
 namespace {
@@ -11,12 +12,6 @@ namespace {
 constexpr double kUnchanged = 1e-9;  // relative; about the error of a differenced slope
 // Each stage passes a place in the window that is a multiple of the period, and is refitted there.
 constexpr int kNearMargins = 4, kMarginPeriod = 8;
-
-// The edge of a region has no interval to limit its inset's growth, which would close the gaps.
-Margin for_edge_of_region(Margin margin) {
-  margin.last = std::min(margin.last, 3 * margin.first);
-  return margin;
-}
 
 template <class Old, class New>
 bool differs(const Old& old, const New& now) {
@@ -218,8 +213,7 @@ void Window::clear_row(int i, int row) {
 Margin Window::margin_of(int i, const VectorView& on_state) {
   const Model& model = formulation_->model();
   const Vector none = Vector::Zero(model.controls);
-  return for_edge_of_region(
-      margins_.of(plant(), front_ + i, model.nonlinear ? front_ : 0, on_state, none, none));
+  return margins_.of(plant(), front_ + i, model.nonlinear ? front_ : 0, on_state, none, none);
 }
 
 void Window::write_bounds(int count) {

@@ -43,7 +43,8 @@ class Scan {
 
  private:
   void look_outward() {
-    for (double radius = kFirstRadius; radius < kLargestRadius; radius *= 2) {
+    for (int ring = 0; std::ldexp(kFirstRadius, ring) < kLargestRadius; ++ring) {
+      const double radius = std::ldexp(kFirstRadius, ring);
       look(Vector::Zero(landscape_.rank()), radius, radius > kFirstRadius ? 0.4 * radius : 0);
       const double farther = 0.5 * square(0.8 * radius) + least_cost_;
       if (radius >= kLeastRadius && farther > least_energy_ + kOutOfContention) break;

@@ -5,6 +5,8 @@
 #include "limits/detours.hpp"
 #include "limits/separators.hpp"
 
+#include "sites/edge_margin.hpp"
+
 namespace pathep {
 namespace {
 
@@ -43,10 +45,8 @@ std::function<bool(Point)> within_limits(Window& window, const Obstacle& plane) 
 
 PlaneRules rules_for(Window& window, const Obstacle& plane) {
   const auto inset = [&](int axis) {
-    return window
-        .margin_of(window.chain().length() / 2,
-                   Vector::Unit(window.formulation().model().states, axis))
-        .last;
+    const Vector direction = Vector::Unit(window.formulation().model().states, axis);
+    return for_edge_of_region(window.margin_of(window.chain().length() / 2, direction)).last;
   };
   return {std::max(inset(plane.axes[0]), inset(plane.axes[1])), within_limits(window, plane)};
 }
