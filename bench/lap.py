@@ -67,11 +67,8 @@ def track_frames(corridor: pe.Corridor, points: np.ndarray) -> np.ndarray:
     return np.column_stack([normal, centre - right, centre + left, ahead])
 
 
-def fatrop(corridor: pe.Corridor, shift: float = 1.0, **options: Any) -> Any:
-    """The same horizon and reward, with no caution at the horizon's end.
-
-    `shift` scales how far inside the limits it plans.
-    """
+def fatrop(corridor: pe.Corridor, shift: float = 1.0, caution: float = lap.END_SPEED_COST) -> Any:
+    """The same horizon and costs. `shift` scales how far inside the limits it plans."""
     import casadi
 
     from bench.peers.fatrop import FatropMPC
@@ -90,7 +87,7 @@ def fatrop(corridor: pe.Corridor, shift: float = 1.0, **options: Any) -> Any:
     return FatropMPC(
         lambda x, u: casadi.vertcat(*next_state(casadi, x, u)),
         lambda x, u, p: casadi.dot(casadi.DM(lap.CONTROL_COST), u**2) / 2,
-        lambda x, p: -casadi.dot(p[4:], x[:2]),
+        lambda x, p: caution / 2 * x[3] ** 2 - casadi.dot(p[4:], x[:2]),
         limits,
         states=4,
         controls=2,
@@ -99,7 +96,6 @@ def fatrop(corridor: pe.Corridor, shift: float = 1.0, **options: Any) -> Any:
         guess=lambda x, horizon: (np.tile(x, (horizon + 1, 1)), np.zeros((horizon, 2))),
         control_limits=lap.CONTROL_LIMITS,
         parameters=lambda states: track_frames(corridor, states[:, :2]),
-        **options,
     )
 
 
@@ -152,10 +148,12 @@ def lap_times(track: np.ndarray, laps: int) -> list[object]:
     episodes = lap.drive(problem, x0, laps)
     times = lap.lap_times(corridor, episodes)
     clean = times[np.isfinite(times)]
-    # With no noise the peer needs next to no shift; it is timed even if it grazes a limit.
+    # With no noise the peer needs no caution and little shift; it is timed even if it grazes a limit.
     calm = problem.replace(noise_cov=0, constraints=[])
     steps = episodes.controls.shape[1]
-    peer = pe.simulate(fatrop(corridor, 0.1), x0, plant=calm, episodes=1, steps=steps, paths=True)
+    peer = pe.simulate(
+        fatrop(corridor, 0.1, 0), x0, plant=calm, episodes=1, steps=steps, paths=True
+    )
     peer_time = lap.lap_times(corridor, peer)[0]
     unsolved = episodes.unsolved_steps.sum() / (steps * laps)
     return [
@@ -165,6 +163,21 @@ def lap_times(track: np.ndarray, laps: int) -> list[object]:
         clean.mean() / peer_time,
         f"{unsolved:.2%}",
     ]
+
+
+def peers_with_noise(track: np.ndarray, title: str, laps: int) -> None:
+    problem, x0 = lap.lap_problem(track)
+    corridor = problem.constraints[0]
+    steps = lap.drive(problem, x0, 1).controls.shape[1]
+    rows = []
+    for name, peer in (("fatrop", fatrop(corridor)), ("pytorch_mppi", mppi(corridor))):
+        run = pe.simulate(peer, x0, plant=problem, episodes=laps, seed=0, steps=steps, paths=True)
+        times = lap.lap_times(corridor, run)
+        clean = times[np.isfinite(times)]
+        rows.append([name, laps - len(clean), f"{clean.mean():.2f} s" if len(clean) else ""])
+    print_table(
+        f"The peers over {laps} noisy laps of {title}", ["peer", "failed", "mean lap"], rows
+    )
 
 
 def step_times(track: np.ndarray, title: str) -> None:
@@ -195,7 +208,7 @@ def step_times(track: np.ndarray, title: str) -> None:
     print_table(f"A step on {title}, and each peer's median over ours", header, rows)
 
 
-def main(tracks: list[Path] = (), laps: int = 4, speed: bool = True) -> None:
+def main(tracks: list[Path] = (), laps: int = 4, peer_laps: int = 0, speed: bool = True) -> None:
     named = {path.stem: lap.read_track(path) for path in tracks} or {
         "a made-up circuit": lap.made_up_track()
     }
@@ -203,13 +216,17 @@ def main(tracks: list[Path] = (), laps: int = 4, speed: bool = True) -> None:
         header = ["track", "failed", "mean lap", "fatrop, no noise", "ratio", "steps not OK"]
         rows = [[name, *lap_times(track, laps)] for name, track in named.items()]
         print_table(f"{laps} noisy laps from rest", header, rows)
-    for name, track in named.items() if speed else ():
-        step_times(track, name)
+    for name, track in named.items():
+        if peer_laps:
+            peers_with_noise(track, name, peer_laps)
+        if speed:
+            step_times(track, name)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tracks", nargs="*", type=Path)
     parser.add_argument("--laps", type=int, default=4, help="0 skips them; default: %(default)s")
+    parser.add_argument("--peer-laps", type=int, default=0, help="noisy laps for each peer")
     parser.add_argument("--speed", action=argparse.BooleanOptionalAction, default=True)
     main(**vars(parser.parse_args()))
