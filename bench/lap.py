@@ -148,7 +148,8 @@ def lap_times(track: np.ndarray, laps: int) -> list[object]:
     episodes = lap.drive(problem, x0, laps)
     times = lap.lap_times(corridor, episodes)
     clean = times[np.isfinite(times)]
-    # With no noise the peer needs no caution and little shift; it is timed even if it grazes a limit.
+    # With no noise the peer needs no caution and little shift. Grazing a limit is not held
+    # against it.
     calm = problem.replace(noise_cov=0, constraints=[])
     steps = episodes.controls.shape[1]
     peer = pe.simulate(
