@@ -20,8 +20,9 @@ def prose(thing: object) -> str:
     text, *sections = re.split(r"\n\n(Args|Raises|Returns):\n", inspect.getdoc(thing) or "")
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         body = re.sub(r"^(\*{0,2}\w+): ", r"- `\1`: ", textwrap.dedent(body), flags=re.M)
-        text += f"\n\n{'' if title == 'Args' else title + ':' + 2 * chr(10)}{body}"
-    return re.sub(r"\n    (?=\S)(?<!\n\n    )", "\n  ", text) if sections else text
+        heading = "" if title == "Args" else f"{title}:\n\n"
+        text += "\n\n" + heading + body.replace("\n    ", "\n  ")
+    return text
 
 
 def call(name: str, function: object) -> str:
