@@ -150,3 +150,28 @@ def test_obstacles_are_drawn_where_they_are_and_where_they_go(ax):
     np.testing.assert_allclose(np.linalg.norm(first - centers[0], axis=1), 0.5)
     np.testing.assert_allclose(np.linalg.norm(last - centers[-1], axis=1), 0.5)
     assert set(map(tuple, drawn)) == {(5, 0), (5, 1), (6, 0)}
+
+
+def test_controls_are_held_for_their_step_between_their_limits(ax):
+    task = pe.tasks.get("brake")
+    run = simulated(task.problem, task.x0)
+    assert pe.plot.controls(run, task.problem, ax=ax) is ax
+    assert [set(line.get_ydata()) for line in ax.lines] == [{-1}, {4}]
+    assert len(ax.collections[1].get_offsets()) == run.failures > 0
+    paths = ax.collections[0].get_segments()
+    for path, controls, end in zip(paths, run.controls, run.last_state, strict=True):
+        np.testing.assert_array_equal(path[:, 1], controls[:end, 0].repeat(2))
+        np.testing.assert_allclose(path[1::2, 0], np.arange(1, end + 1))
+
+
+def test_controls_need_no_limits(slalom, ax):
+    problem, run = slalom
+    assert not pe.plot.controls(run, problem, ax=ax).lines
+    with pytest.raises(ValueError, match="control must"):
+        pe.plot.controls(run, problem, control=1, ax=ax)
+
+
+def test_paths_show_the_walls_that_stand_still(ax):
+    task = pe.tasks.get("lane")  # y's walls move, and the speed's do not
+    pe.plot.paths(simulated(task.problem, task.x0, 3), task.problem, states=(1, 2), ax=ax)
+    assert [set(line.get_ydata()) for line in ax.lines] == [{-4}, {4}]

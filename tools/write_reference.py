@@ -38,6 +38,8 @@ def call(name: str, function: object) -> str:
 
 def documented_fields(kind: type) -> Iterator[tuple[str, str]]:
     """Each public field, with the string that follows it in the source."""
+    if kind.__base__.__name__.startswith("_"):
+        yield from documented_fields(kind.__base__)
     body = ast.parse(inspect.getsource(kind)).body[0].body
     for node, following in zip(body, [*body[1:], None], strict=True):
         target = getattr(node, "target", None) or getattr(node, "targets", [None])[0]

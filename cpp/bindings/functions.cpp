@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 
 #include "bindings/bindings.hpp"
@@ -35,6 +36,7 @@ class PythonFunction final : public Function {
         callable_(share(std::move(callable))) {}
 
   bool calls_interpreter() const override { return true; }
+  bool is_single() const override { return single_; }
 
   void evaluate(Steps steps, const MatrixView& states, const MatrixView& controls,
                 Eigen::Ref<Matrix> out) const override {
@@ -48,7 +50,7 @@ class PythonFunction final : public Function {
       for (Eigen::Index i = 0; i < count; ++i) parameters.row(i) = series.vector(steps[i]);
       arguments.append(to_columns(parameters));
     }
-    const py::object returned = (*callable_)(*arguments);
+    const py::object returned = call(arguments);
     const auto array = py::array::ensure(returned);
     if (!array || std::string_view("fiub").find(array.dtype().kind()) == std::string_view::npos) {
       throw py::type_error(py::str("{} must return an array of real numbers, got {}")
@@ -59,16 +61,36 @@ class PythonFunction final : public Function {
     if (!fits || array.shape(0) != count) {
       const py::tuple wanted = outputs() == 1 ? py::tuple(py::make_tuple(count))
                                               : py::tuple(py::make_tuple(count, outputs()));
-      throw py::value_error(py::str("{} must return shape {} for {} points, got {}")
-                                .format(signature_.name, wanted, count, array.attr("shape")));
+      throw py::value_error(
+          py::str("{} must return shape {} for {} points, got {}. {}")
+              .format(signature_.name, wanted, count, array.attr("shape"), kBatched));
     }
+    if (array.dtype().kind() == 'f' && array.itemsize() < 8) single_ = true;
     out = Eigen::Map<const Matrix>(Columns(array).data(), count, outputs());
     signature_.check(states, out);
   }
 
  private:
+  static constexpr const char* kBatched =
+      "It is called on many points at once, one in each row: state i is x[:, i]";
+
+  // A function that was written for one point fails with one of these errors.
+  py::object call(const py::list& arguments) const {
+    try {
+      return (*callable_)(*arguments);
+    } catch (py::error_already_set& error) {
+      const PyObject* type = error.type().ptr();
+      if ((type == PyExc_ValueError || type == PyExc_IndexError || type == PyExc_TypeError) &&
+          py::hasattr(error.value(), "add_note")) {  // since Python 3.11
+        error.value().attr("add_note")(signature_.name + " raised this. " + kBatched);
+      }
+      throw;
+    }
+  }
+
   Signature signature_;
   std::shared_ptr<py::object> callable_;
+  mutable std::atomic<bool> single_ = false;
 };
 
 // The addresses are in the order of CasadiApi's members.
@@ -82,12 +104,13 @@ CasadiApi to_api(const std::array<std::uintptr_t, 6>& addresses) {
 const Section kSection(Section::kModelParts, [](py::module_& module) {
   using Addresses = std::array<std::uintptr_t, 6>;
   py::class_<Signature>(module, "Signature")
-      .def(
-          py::init([](std::string name, int outputs, bool takes_control,
-                      const py::object& parameters, bool may_be_infinite, std::vector<int> angles) {
-            return Signature{std::move(name),       outputs,         takes_control,
-                             to_series(parameters), may_be_infinite, std::move(angles)};
-          }));
+      .def(py::init([](std::string name, int outputs, bool takes_control,
+                       const py::object& parameters, Step start, bool may_be_infinite,
+                       std::vector<int> angles) {
+        return Signature{std::move(name), outputs,
+                         takes_control,   to_series(parameters, start),
+                         may_be_infinite, std::move(angles)};
+      }));
   py::class_<FunctionHandle>(module, "Function")
       .def(py::init([](const Signature& signature, py::object callable) {
         return FunctionHandle{std::make_shared<PythonFunction>(signature, std::move(callable))};

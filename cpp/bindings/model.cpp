@@ -24,8 +24,8 @@ void set_cost(Model& model, Object weight, Object target, Object linear, Step st
 }
 
 template <IntervalSeries Model::* Limits>
-void set_limits(Model& model, Object lower, Object upper) {
-  model.*Limits = {to_series(lower), to_series(upper)};
+void set_limits(Model& model, Object lower, Object upper, Step start) {
+  model.*Limits = {to_series(lower, start), to_series(upper, start)};
 }
 
 // Python fills a Model through these setters, and leaves it alone once a controller has it.
@@ -41,10 +41,10 @@ const Section kSection(Section::kModel, [](py::module_& module) {
         return model;
       }))
       .def("set_linear",
-           [](Model& model, Object transition, Object input, Object offset) {
-             model.linear.transition = to_series(transition);
-             model.linear.input = to_series(input);
-             model.linear.offset = to_series(offset);
+           [](Model& model, Object transition, Object input, Object offset, Step start) {
+             model.linear.transition = to_series(transition, start);
+             model.linear.input = to_series(input, start);
+             model.linear.offset = to_series(offset, start);
            })
       .def("set_noise",
            [](Model& model, Object noise, Object disturbance, Object estimate) {

@@ -1,5 +1,6 @@
 #include "control/state_cost_factor.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "math/linear_algebra.hpp"
@@ -7,7 +8,8 @@
 namespace pathep {
 namespace {
 
-constexpr double kDifferenceStep = 0x1p-12;  // relative to max(1, |state|)
+constexpr double kDifferenceStep = 0x1p-12;        // relative to max(1, |state|)
+constexpr double kLargestDifferenceStep = 0x1p-7;  // any wider, and it blurs the gradient
 
 // Gaussian elimination, which is far cheaper than the eigenvalues. It destroys the matrix.
 bool is_semidefinite(Matrix& matrix) {
@@ -32,7 +34,10 @@ Change StateCostFactor::refit(Window& window, const Refit& refit) {
   // Copy 0 is the path; then, for each pair j <= k, the path moved up and down in both j and k.
   const auto up = [](Eigen::Index j, Eigen::Index k) { return 1 + k * (k + 1) + 2 * j; };
   const Eigen::Index copies = up(0, n);
-  widths_ = kDifferenceStep * moves.to.cwiseAbs().cwiseMax(1);
+  const Function& function = *model.state_function;
+  const double widening = function.difference_scale();
+  widths_ = std::min(widening * kDifferenceStep, kLargestDifferenceStep) *
+            moves.to.cwiseAbs().cwiseMax(1);
   points_ = moves.to.replicate(copies, 1);
   for (Eigen::Index k = 0; k < n; ++k) {
     for (Eigen::Index j = 0; j <= k; ++j) {
@@ -45,7 +50,9 @@ Change StateCostFactor::refit(Window& window, const Refit& refit) {
     }
   }
   costs_.resize(points_.rows(), 1);
-  model.state_function->evaluate(moves.steps, points_, points_.leftCols(0), costs_);
+  function.evaluate(moves.steps, points_, points_.leftCols(0), costs_);
+  if (function.difference_scale() != widening) return this->refit(window, refit);
+  const double rounding = 16 * function.rounding();
 
   const double scale = model.state_function_scale / window.formulation().prior().temperature();
   hessian_.resize(n, n);
@@ -59,7 +66,7 @@ Change StateCostFactor::refit(Window& window, const Refit& refit) {
       gradient_[k] = (cost(up(k, k)) - cost(up(k, k) + 1)) / (2 * widths_(i, k));
       for (Eigen::Index j = 0; j <= k; ++j) {
         const double second = j == k ? bend(k, k) : (bend(j, k) - bend(j, j) - bend(k, k)) / 2;
-        const bool is_rounding = std::abs(second) <= 16 * kEpsilon * std::abs(cost(0));
+        const bool is_rounding = std::abs(second) <= rounding * std::abs(cost(0));
         hessian_(j, k) = hessian_(k, j) =
             is_rounding ? 0 : second / (widths_(i, j) * widths_(i, k));
       }

@@ -115,6 +115,7 @@ void Function::linearise(Steps steps, const MatrixView& states, const MatrixView
                          bool with_curvatures, Linearisation& out) const {
   const Eigen::Index count = states.rows(), n = states.cols(), inputs = n + controls.cols();
   const Eigen::Index copies = 1 + 2 * inputs;
+  const double scale = difference_scale();
   Matrix points(count * copies, inputs), results(count * copies, outputs_), widths(count, inputs);
   for (Eigen::Index j = 0; j < inputs; ++j) {
     const Eigen::Map<const Vector> given(j < n ? states.col(j).data() : controls.col(j - n).data(),
@@ -122,11 +123,15 @@ void Function::linearise(Steps steps, const MatrixView& states, const MatrixView
     for (Eigen::Index copy = 0; copy < copies; ++copy)
       points.col(j).segment(copy * count, count) = given;
     auto ahead = points.col(j).segment((1 + 2 * j) * count, count);
-    ahead += kDifferenceStep * given.cwiseAbs().cwiseMax(1);
+    ahead += scale * kDifferenceStep * given.cwiseAbs().cwiseMax(1);
     widths.col(j) = ahead - given;  // the step that rounding left
     points.col(j).segment((2 + 2 * j) * count, count) -= widths.col(j);
   }
   evaluate(steps, points.leftCols(n), points.rightCols(inputs - n), results);
+  if (difference_scale() != scale) {
+    Function::linearise(steps, states, controls, with_curvatures, out);
+    return;
+  }
 
   out.values = results.topRows(count);
   out.slopes.resize(count, outputs_ * inputs);
@@ -147,7 +152,7 @@ void Function::linearise(Steps steps, const MatrixView& states, const MatrixView
       out.slopes.col(i * inputs + j) = 0.5 * (up + down) * inverse;
       if (!with_curvatures) continue;
       // Rounding must not pass for curvature.
-      const auto noise = 64 * kEpsilon * (centre.abs() + 1);
+      const auto noise = 64 * rounding() * (centre.abs() + 1);
       out.curvatures.col(i * inputs + j) =
           ((up - down).abs() > noise).select((up - down) * inverse.square(), 0);
     }

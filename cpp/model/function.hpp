@@ -35,6 +35,10 @@ class Function {
   int outputs() const { return outputs_; }
   const std::vector<int>& angles() const { return angles_; }
   virtual bool calls_interpreter() const = 0;
+  // Whether it has been seen to answer in single precision, which takes wider differences.
+  virtual bool is_single() const { return false; }
+  double rounding() const { return is_single() ? 0x1p-23 : kEpsilon; }
+  double difference_scale() const { return is_single() ? 64 : 1; }
 
   virtual void evaluate(Steps steps, const MatrixView& states, const MatrixView& controls,
                         Eigen::Ref<Matrix> out) const = 0;

@@ -37,7 +37,12 @@ def real_view(name: str, value: ArrayLike) -> Array:
 
 def real_array(name: str, value: ArrayLike, *, infinite: bool = False) -> Array:
     """A read-only float64 copy with no NaN and, unless `infinite`, no infinity."""
-    array = np.array(real_view(name, value), order="C")
+    try:
+        array = np.array(real_view(name, value), order="C")
+    except TypeError as error:
+        if infinite:  # other libraries write an open side as None
+            raise TypeError(f"{error}; -np.inf or np.inf leaves a side open") from None
+        raise
     bad = np.isnan(array) if infinite else ~np.isfinite(array)
     if bad.any():
         wanted = "a number or ±inf" if infinite else "finite"

@@ -32,6 +32,7 @@ class Signature:
     parameters: Array | None = None
     may_be_infinite: bool = False
     angles: Sequence[int] = ()
+    start: int = 0  # the step that row 0 of the parameters belongs to
 
     @property
     def arguments(self) -> dict[str, int]:
@@ -45,6 +46,7 @@ class Signature:
             self.outputs,
             self.controls > 0,
             with_time_axis(self.parameters, 1),
+            self.start,
             self.may_be_infinite,
             list(self.angles),
         )

@@ -13,7 +13,8 @@ from pathep._checks import Array
 from pathep._native import core
 from pathep.certificate import Certificate
 from pathep.constraints import Limit
-from pathep.problem import FinalCost, Problem, StateCost
+from pathep.costs import Quadratic
+from pathep.problem import Dynamics, FinalCost, Limits, Problem, StateCost
 from pathep.results import (
     Diagnosis,
     NativeOutcome,
@@ -102,17 +103,30 @@ class Controller(ABC):
     def update(
         self,
         *,
+        dynamics: Dynamics | EllipsisType = ...,
         constraints: Limit | Iterable[Limit] | EllipsisType = ...,
         state_cost: StateCost | EllipsisType | None = ...,
         end_cost: FinalCost | EllipsisType | None = ...,
+        control_cost: ArrayLike | Quadratic | EllipsisType = ...,
+        control_limits: Limits | EllipsisType | None = ...,
+        control_rate_limits: Limits | EllipsisType | None = ...,
         start: int = 0,
     ) -> None:
-        """Replaces the constraints or the costs, keeps the warm start, and clears any certificate.
+        """Replaces the parts that are given, keeps the warm start, and clears any certificate.
 
         Row 0 of a series belongs to step `start`, and its last row is held. If the problem came
-        from `Problem.from_continuous`, `state_cost` is per second, as it was there.
+        from `Problem.from_continuous`, they mean what they meant there: `dynamics` gives dx/dt,
+        and running costs and rate limits are per second.
         """
-        parts = {"constraints": constraints, "state_cost": state_cost, "end_cost": end_cost}
+        parts = {
+            "dynamics": dynamics,
+            "constraints": constraints,
+            "state_cost": state_cost,
+            "end_cost": end_cost,
+            "control_cost": control_cost,
+            "control_limits": control_limits,
+            "control_rate_limits": control_rate_limits,
+        }
         problem = self._problem._updated(
             _checks.integer("start", start, 0, self._problem._last_step),
             {name: part for name, part in parts.items() if part is not ...},

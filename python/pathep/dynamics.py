@@ -23,16 +23,22 @@ class Linear(Frozen):
     A: Array
     B: Array
     offset: Array
-    _continuous: bool | None = None  # known only for a system from another library
+    _continuous: bool | None = None  # known only for another library's system, or once discretised
+    _start: int = 0  # the step that row 0 belongs to
 
     def __init__(self, A: ArrayLike, B: ArrayLike, offset: ArrayLike | None = None) -> None:
         a, b = _checks.real_array("A", A), _checks.real_array("B", B)
+        if a.ndim > 1 and a.shape[-2] != a.shape[-1]:
+            raise ValueError(f"A must be square, got shape {a.shape}")
+        given = b.shape
         if b.ndim == 1:
             b = b[:, None]
         states = a.shape[-1] if a.ndim else b.shape[-2] if b.ndim else 1
         controls = b.shape[-1] if b.ndim else states
         _checks.integer("the number of states in A", states, 1, _checks.MAX_SIZE)
         _checks.integer("the number of controls in B", controls, 1, _checks.MAX_SIZE)
+        if b.ndim and b.shape[-2] != states:
+            raise ValueError(f"B must have {states} rows, one for each state, got shape {given}")
         self._set(
             A=Sizes(states, controls, None).square("A", a, states),
             B=b if b.ndim else b * np.eye(states),
@@ -92,11 +98,15 @@ class Linear(Frozen):
                 transition, integral = _taylor_flow(plant.A, dt, 1 if method == "euler" else 4)
         if not np.isfinite(transition).all():
             raise ValueError(f"dt is too long for these dynamics: a step of {dt} overflows")
-        return Linear(transition, integral @ plant.B, (integral @ plant.offset[..., None])[..., 0])
+        offset = (integral @ plant.offset[..., None])[..., 0]
+        return Linear(transition, integral @ plant.B, offset)._with(_continuous=False)
 
     def _attach(self, model: core.Model, constraints: object) -> None:
         model.set_linear(
-            with_time_axis(self.A, 2), with_time_axis(self.B, 2), with_time_axis(self.offset, 1)
+            with_time_axis(self.A, 2),
+            with_time_axis(self.B, 2),
+            with_time_axis(self.offset, 1),
+            self._start,
         )
 
 

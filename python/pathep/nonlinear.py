@@ -30,7 +30,7 @@ class Nonlinear(Frozen):
         controls: m.
         jacobian: Takes the same arguments. A NumPy one returns the pair (N, n, n), (N, n, m); a
             compiled one gives the n × (n + m) matrix row by row. By default, central differences
-            with steps of 1.5e-5 × max(1, |value|).
+            with steps of 1.5e-5 × max(1, |value|), or 64 times that if `step` returns float32.
         angles: The states to which a whole turn makes no difference. Quadratic costs take them the
             short way round, unless `Bounds` limit them.
         parameters: (k,), or (T, k) to vary in time.
@@ -43,6 +43,7 @@ class Nonlinear(Frozen):
     angles: tuple[int, ...]
     parameters: Array | None
     _integration: tuple[float, bool] | None = None  # dt, and whether by Runge–Kutta
+    _start: int = 0  # the step that row 0 belongs to
 
     def __init__(
         self,
@@ -74,7 +75,13 @@ class Nonlinear(Frozen):
     def _signature(self) -> Signature:
         wrapped = () if self._integration else self.angles  # a rate never wraps
         return Signature(
-            "step", self.states, self.states, self.controls, self.parameters, angles=wrapped
+            "step",
+            self.states,
+            self.states,
+            self.controls,
+            self.parameters,
+            angles=wrapped,
+            start=self._start,
         )
 
     def _fitted(self, sizes: Sizes) -> "Nonlinear":

@@ -1,5 +1,6 @@
 """The statement of a control problem: plant, noise, costs and limits."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -36,7 +37,8 @@ class Problem(Frozen):
     Args:
         dynamics: The function f.
         steps: T, or None for a task with no end. Series then have any length; the last row is held.
-        noise_cov: The covariance of e, (m, m). A number or a 1-D array is its diagonal.
+        noise_cov: The covariance of e, (m, m), or 0 for none. A number or a 1-D array is its
+            diagonal.
         control_cost: A positive definite R, for ½ uᵀRu, or a `Quadratic`.
         constraints: The limits on x[1..T]. An episode fails when it breaks one.
         state_cost: The cost of each of x[1..T]: a `Quadratic`, or a smooth function from (N, n) to
@@ -47,7 +49,8 @@ class Problem(Frozen):
         control_rate_limits: (lower, upper) on u[t] − u[t−1]; they must allow 0.
         disturbance_cov: The covariance of d, (n, n).
         estimate_cov: The covariance of the white noise on the state that the controller sees.
-        delay: The steps from sending a control to its acting. Until the first arrives, u is 0.
+        delay: The steps from sending a control to its acting. Until the first arrives, u is 0,
+            or the nearest value within its limits.
     """
 
     dynamics: Dynamics
@@ -64,6 +67,9 @@ class Problem(Frozen):
     delay: int
     dt: float | None = None
     """The length of a step, if the problem was stated in continuous time."""
+    _method: str | None = None  # of discretisation
+    _limits_start: int = 0  # the steps that row 0 of the control limits and rate limits belongs to
+    _rates_start: int = 0
 
     def __init__(
         self,
@@ -82,11 +88,11 @@ class Problem(Frozen):
         delay: int = 0,
     ) -> None:
         sizes = _sizes_of(dynamics, steps)
-        n, m = sizes.states, sizes.controls
+        n = sizes.states
         self._set(
             dynamics=dynamics._fitted(sizes),
             steps=sizes.steps,
-            noise_cov=_covariance("noise_cov", noise_cov, sizes, m),
+            noise_cov=_control_noise("cov", noise_cov, sizes),
             control_cost=_control_cost(control_cost, sizes),
             constraints=_constraints(constraints, sizes),
             state_cost=_state_cost(state_cost, sizes),
@@ -130,24 +136,23 @@ class Problem(Frozen):
         dt = _checks.number("dt", dt, positive=True)
         sizes = _sizes_of(dynamics, steps)
         running = _state_cost(state_cost, sizes)
-        rates = _rate_limits(control_rate_limits, sizes)
         disturbance = _optional_covariance(
             "disturbance_intensity", disturbance_intensity, sizes, sizes.states
         )
         return cls(
             dynamics._discretised(sizes, dt, method),
             steps=steps,
-            noise_cov=_covariance("noise_intensity", noise_intensity, sizes, sizes.controls) / dt,
+            noise_cov=_control_noise("intensity", noise_intensity, sizes) / dt,
             control_cost=_control_cost(control_cost, sizes)._scaled(dt),
             constraints=constraints,
             state_cost=None if running is None else running._scaled(dt),
             end_cost=end_cost,
             control_limits=control_limits,
-            control_rate_limits=None if rates is None else (rates[0] * dt, rates[1] * dt),
+            control_rate_limits=_rate_limits(control_rate_limits, sizes, dt),
             disturbance_cov=None if disturbance is None else disturbance * dt,
             estimate_cov=estimate_cov,
             delay=delay,
-        )._with(dt=dt)
+        )._with(dt=dt, _method=method)
 
     @property
     def states(self) -> int:
@@ -161,23 +166,49 @@ class Problem(Frozen):
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with some of `Problem`'s arguments changed. They are all per step."""
-        arguments = self.__getstate__()
-        arguments.pop("dt", None)
-        return Problem(**(arguments | changes))._with(dt=self.dt)
+        arguments = {name: getattr(self, name) for name in _ARGUMENTS} | changes
+        return Problem(**arguments)._with(
+            dt=self.dt,
+            _method=self._method,
+            _limits_start=0 if "control_limits" in changes else self._limits_start,
+            _rates_start=0 if "control_rate_limits" in changes else self._rates_start,
+        )
 
     def _updated(self, start: int, parts: dict[str, Any]) -> "Problem":
-        """A copy with new constraints or costs, whose series begin at `start` and are held."""
+        """A copy with new parts, whose series begin at `start` and are held."""
         sizes = Sizes(self.states, self.controls, None)
+        per_step = self.dt or 1
         fields: dict[str, Any] = {}
+        if "dynamics" in parts:
+            fields["dynamics"] = self._new_dynamics(parts["dynamics"], sizes)._with(_start=start)
+        if "control_cost" in parts:
+            effort = _control_cost(parts["control_cost"], sizes)
+            fields["control_cost"] = effort._scaled(per_step)._with(_start=start)
+        if "control_limits" in parts:
+            limits = _limits("control_limits", parts["control_limits"], sizes)
+            fields.update(control_limits=limits, _limits_start=start)
+        if "control_rate_limits" in parts:
+            rates = _rate_limits(parts["control_rate_limits"], sizes, per_step)
+            fields.update(control_rate_limits=rates, _rates_start=start)
         if "constraints" in parts:
             fitted = _constraints(parts["constraints"], sizes)
             fields["constraints"] = tuple(limit._with(_start=start) for limit in fitted)
         if "state_cost" in parts:
             cost = _state_cost(parts["state_cost"], sizes)
-            fields["state_cost"] = cost and cost._scaled(self.dt or 1)._with(_start=start)
+            fields["state_cost"] = cost and cost._scaled(per_step)._with(_start=start)
         if "end_cost" in parts:
             fields["end_cost"] = _end_cost(parts["end_cost"], sizes)
         return self._with(**fields)
+
+    def _new_dynamics(self, dynamics: Dynamics, sizes: Sizes) -> Dynamics:
+        if _sizes_of(dynamics, None) != sizes:
+            raise ValueError(
+                f"dynamics must keep the {sizes.states} states and {sizes.controls} controls, "
+                f"got {dynamics.states} and {dynamics.controls}"
+            )
+        if self.dt is not None:
+            dynamics = dynamics._discretised(sizes, self.dt, self._method)
+        return dynamics._fitted(sizes)
 
     @property
     def _last_step(self) -> int:
@@ -199,9 +230,11 @@ class Problem(Frozen):
         elif self.end_cost is not None:
             self.end_cost._attach(model)
         if self.control_limits is not None:
-            model.set_control_limits(*(with_time_axis(x, 1) for x in self.control_limits))
+            lower, upper = (with_time_axis(x, 1) for x in self.control_limits)
+            model.set_control_limits(lower, upper, self._limits_start)
         if self.control_rate_limits is not None:
-            model.set_rate_limits(*(with_time_axis(x, 1) for x in self.control_rate_limits))
+            lower, upper = (with_time_axis(x, 1) for x in self.control_rate_limits)
+            model.set_rate_limits(lower, upper, self._rates_start)
         for index, limit in enumerate(self.constraints):
             limit._attach(model, index)
         attach_obstacles(model, self.constraints)
@@ -211,9 +244,15 @@ class Problem(Frozen):
         return {name: value for name, value in vars(self).items() if name != "_model"}
 
 
+_ARGUMENTS = tuple(inspect.signature(Problem).parameters)
+
+
 def _sizes_of(dynamics: Dynamics, steps: int | None) -> Sizes:
     if not isinstance(dynamics, Dynamics):
-        raise TypeError(f"dynamics must be a Linear or a Nonlinear, got {type(dynamics).__name__}")
+        raise TypeError(
+            f"dynamics must be a Linear or a Nonlinear, got {type(dynamics).__name__}; wrap it in "
+            "Linear(A, B), Linear.from_statespace(system) or Nonlinear(step, states, controls)"
+        )
     if steps is not None:
         steps = _checks.integer("steps", steps, 1, _checks.MAX_STEPS)
     return Sizes(dynamics.states, dynamics.controls, steps)
@@ -221,6 +260,17 @@ def _sizes_of(dynamics: Dynamics, steps: int | None) -> Sizes:
 
 def _covariance(name: str, value: ArrayLike, sizes: Sizes, size: int) -> Array:
     return sizes.semidefinite(name, _checks.real_array(name, value), size)
+
+
+def _control_noise(form: str, value: ArrayLike, sizes: Sizes) -> Array:
+    name = f"noise_{form}"
+    shape = _checks.real_view(name, value).shape
+    if sizes.states != sizes.controls and shape in ((sizes.states,), (sizes.states,) * 2):
+        raise ValueError(
+            f"{name} is noise on the control, and must have shape {(sizes.controls,) * 2}; "
+            f"got {shape}. Noise on the states is disturbance_{form}"
+        )
+    return _covariance(name, value, sizes, sizes.controls)
 
 
 def _optional_covariance(
@@ -281,8 +331,8 @@ def _limits(name: str, limits: Limits | None, sizes: Sizes) -> tuple[Array, Arra
     return fitted
 
 
-def _rate_limits(limits: Limits | None, sizes: Sizes) -> tuple[Array, Array] | None:
+def _rate_limits(limits: Limits | None, sizes: Sizes, dt: float = 1) -> tuple[Array, Array] | None:
     fitted = _limits("control_rate_limits", limits, sizes)
     if fitted is not None and (fitted[0].max() > 0 or fitted[1].min() < 0):
         raise ValueError(f"control_rate_limits must allow a change of 0, got {limits!r}")
-    return fitted
+    return fitted and (fitted[0] * dt, fitted[1] * dt)

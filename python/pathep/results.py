@@ -33,15 +33,26 @@ class SolveWarning(RuntimeWarning):
     """`control` returned a control whose status is not `Status.OK`."""
 
 
-class Diagnosis(NamedTuple):
-    """The first place where a plan breaks a limit."""
-
+class _Place(NamedTuple):
     step: int
     """The step from x[step] to x[step + 1]: the row of a limit that varies in time."""
     constraint: int | None
     """The index in the problem's `constraints`, or None if none of them is the cause."""
     violation: float
     """How far outside, in the constraint's own units."""
+
+
+class Diagnosis(_Place):
+    """The first place where a plan breaks a limit. It unpacks as (step, constraint, violation)."""
+
+    row: int = 0
+    """The row of that constraint."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Diagnosis(step={self.step}, constraint={self.constraint}, row={self.row}, "
+            f"violation={self.violation:.6g})"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +92,12 @@ class Plan:
 
 
 def read_outcome(outcome: NativeOutcome) -> tuple[Status, Diagnosis | None]:
-    status, step, constraint, _, violation = outcome
+    status, step, constraint, row, violation = outcome
     if step < 0:
         return Status(status), None
-    return Status(status), Diagnosis(step, constraint if constraint >= 0 else None, violation)
+    diagnosis = Diagnosis(step, constraint if constraint >= 0 else None, violation)
+    diagnosis.row = row
+    return Status(status), diagnosis
 
 
 def read_plan(fields: dict[str, Any]) -> Plan:

@@ -4,7 +4,7 @@ Matplotlib is the extra `plot`, and is imported only when something is drawn.
 """
 
 from pathep.plot._arm import arm_angles, arm_animation, arm_poses
-from pathep.plot._over_time import episodes, plan
+from pathep.plot._over_time import controls, episodes, plan
 from pathep.plot._plane import end_states, paths
 from pathep.plot._risk import risk_curve
 
@@ -12,6 +12,7 @@ __all__ = [
     "arm_angles",
     "arm_animation",
     "arm_poses",
+    "controls",
     "end_states",
     "episodes",
     "paths",

@@ -1,17 +1,19 @@
-"""One state against time, between its walls."""
+"""One state or control against time, between its limits."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pathep import _checks
+from pathep._checks import Array
 from pathep.episodes import Episodes
 from pathep.plot import _axes
 from pathep.plot._recorded import draw_paths, recorded_states
-from pathep.plot._walls import walls_of
+from pathep.plot._walls import held, walls_of
 from pathep.problem import Problem
 from pathep.results import Plan
 
@@ -47,7 +49,38 @@ def episodes(
     times = np.broadcast_to(steps * (problem.dt or 1), values.shape)
     ax = _axes.axes_or_new(ax)
     draw_paths(ax, np.stack([times, values], axis=-1), episodes, color, label)
-    _draw_walls(ax, problem, state, steps)
+    _draw_state_walls(ax, problem, state, steps)
+    return ax
+
+
+def controls(
+    episodes: Episodes,
+    problem: Problem,
+    *,
+    control: int = 0,
+    most: int = 100,
+    color: str = _axes.PATH,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One control as it acted, without its noise, between its `control_limits`.
+
+    `control` is its index; the other arguments are those of `episodes`.
+    """
+    recorded_states(episodes, problem)
+    assert episodes.controls is not None
+    count = min(problem.controls, episodes.controls.shape[2])
+    control = _checks.integer("control", control, 0, count - 1)
+    values = episodes.controls[: _checks.integer("most", most, 1, 10**6), :, control]
+    steps = np.arange(episodes.steps)
+    times = np.c_[steps, steps + 1].ravel() * (problem.dt or 1)  # each is held for its step
+    points = np.stack(np.broadcast_arrays(times, values.repeat(2, axis=1)), axis=-1)
+    ax = _axes.axes_or_new(ax)
+    draw_paths(ax, points, episodes, color, label, last=2 * episodes.last_state - 1)
+    rows = steps.repeat(2) - problem._limits_start
+    walls = [held(side, 1, rows)[:, control] for side in problem.control_limits or ()]
+    _draw_walls(ax, problem, times, walls)
+    ax.set_ylabel("u" if problem.controls == 1 else f"u[{control}]")
     return ax
 
 
@@ -91,23 +124,27 @@ def plan(
         label = f"{100 * coverage:g}% of episodes"
         ax.fill_between(filled * dt, low, high, color=_axes.PATH, alpha=0.35, lw=0, label=label)
         steps = np.arange(max(steps[-1], filled[-1]) + 1)
-    _draw_walls(ax, problem, state, steps)
+    _draw_state_walls(ax, problem, state, steps)
     ax.legend()
     return ax
 
 
-def _draw_walls(ax: Axes, problem: Problem, state: int, steps: NDArray[np.int_]) -> None:
-    times = steps * (problem.dt or 1)
-    ax.set_xlabel("step" if problem.dt is None else "time")
+def _draw_state_walls(ax: Axes, problem: Problem, state: int, steps: NDArray[np.int_]) -> None:
+    _draw_walls(ax, problem, steps * np.float64(problem.dt or 1), walls_of(problem, state, steps))
     ax.set_ylabel("x" if problem.states == 1 else f"x[{state}]")
+
+
+def _draw_walls(ax: Axes, problem: Problem, times: Array, walls: Sequence[Array]) -> None:
+    """`walls` is the lower and the upper, or empty."""
+    ax.set_xlabel("step" if problem.dt is None else "time")
     ax.set_xlim(times[0], times[-1])
-    walls = [np.where(np.isinf(wall), np.nan, wall) for wall in walls_of(problem, state, steps)]
+    walls = [np.where(np.isinf(wall), np.nan, wall) for wall in walls]
     for wall in walls:
         ax.plot(times, wall, color=_axes.WALL_EDGE, lw=1, zorder=1)
     ax.autoscale_view(scalex=False)
     bottom, top = ax.get_ylim()
     # Far past the view, which a later call on these axes may widen; and outside the data limits.
     limits, far = ax.dataLim.frozen(), 100 * (top - bottom)
-    for wall, outside in zip(walls, (bottom - far, top + far), strict=True):
+    for wall, outside in zip(walls, (bottom - far, top + far), strict=False):
         ax.fill_between(times, wall, outside, color=_axes.WALL, lw=0, zorder=0)
     ax.dataLim.set(limits)

@@ -38,8 +38,8 @@ def paths(
 ) -> Axes:
     """Simulated paths in a plane, among its obstacles and tracks, with a cross at each failure.
 
-    An obstacle that moves is drawn at six times, the last darkest. `states` names the two that
-    span the plane; the other arguments are those of `episodes`.
+    Walls that stand still are drawn too, and an obstacle that moves at six times, the last darkest.
+    `states` names the two that span the plane; the other arguments are those of `episodes`.
     """
     recorded = recorded_states(episodes, problem)
     pair = _pair(states, problem)
@@ -50,6 +50,10 @@ def paths(
         if isinstance(limit, Disc | Polygon | Corridor) and set(limit.axes) == set(pair):
             draw_region(ax, limit, swapped=list(limit.axes) != pair)
             ax.set_aspect("equal")
+    for state, draw_line in zip(pair, (ax.axvline, ax.axhline), strict=True):
+        for wall in walls_of(problem, state, np.arange(1, episodes.steps + 1)):
+            if np.isfinite(wall[0]) and (wall == wall[0]).all():
+                draw_line(wall[0], color=_axes.WALL_EDGE, lw=1, zorder=1)
     ax.autoscale_view()
     ax.set(xlabel=f"x[{pair[0]}]", ylabel=f"x[{pair[1]}]")
     return ax

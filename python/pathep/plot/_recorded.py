@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pathep import _checks
 from pathep._checks import Array
@@ -29,12 +30,23 @@ def recorded_states(episodes: Episodes, problem: Problem) -> Array:
     return episodes.states
 
 
-def draw_paths(ax: Axes, points: Array, episodes: Episodes, color: str, label: str | None) -> None:
-    """`points` is (k, T + 1, 2), for the first k episodes. A failed path ends at a cross."""
+def draw_paths(
+    ax: Axes,
+    points: Array,
+    episodes: Episodes,
+    color: str,
+    label: str | None,
+    last: NDArray[np.int64] | None = None,
+) -> None:
+    """`points` is (k, points, 2), for the first k episodes. A failed path ends at a cross.
+
+    `last` is the index of each path's last point, if there is not one point to a state.
+    """
     from matplotlib.collections import LineCollection
 
     count = len(points)
-    last, failed = episodes.last_state[:count], ~episodes.success[:count]
+    last = (episodes.last_state if last is None else last)[:count]
+    failed = ~episodes.success[:count]
     paths = [path[: end + 1] for path, end in zip(points, last, strict=True)]
     alpha = float(np.clip(2 / np.sqrt(count), 0.05, 0.9))
     ax.add_collection(LineCollection(paths, colors=color, linewidths=0.8, alpha=alpha))
