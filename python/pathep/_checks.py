@@ -44,14 +44,14 @@ def real_array(name: str, value: ArrayLike, *, infinite: bool = False) -> Array:
             raise TypeError(f"{error}; -np.inf or np.inf leaves a side open") from None
         raise
     bad = np.isnan(array) if infinite else ~np.isfinite(array)
-    if bad.any():
+    if np.count_nonzero(bad):  # quicker than any(), and `update` comes here at every step
         wanted = "a number or ±inf" if infinite else "finite"
         raise ValueError(f"{name} must be {wanted}, got {array[bad][0]}{position(bad)}")
     return read_only(array)
 
 
 def read_only(array: Array) -> Array:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -129,14 +129,14 @@ def point(name: str, value: ArrayLike, size: int) -> Array:
 def ordered(lower_name: str, lower: Array, upper_name: str, upper: Array) -> None:
     """Checks that each interval holds a real number."""
     try:
-        lower, upper = np.broadcast_arrays(lower, upper)
+        bad = ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)
     except ValueError as error:
         raise ValueError(
             f"{lower_name} and {upper_name} must have matching shapes, "
             f"got {lower.shape} and {upper.shape}"
         ) from error
-    bad = ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)
-    if bad.any():
+    if np.count_nonzero(bad):
+        lower, upper = np.broadcast_arrays(lower, upper)
         raise ValueError(
             f"{lower_name} must be at most {upper_name}, with a real number between them; "
             f"got {lower[bad][0]} and {upper[bad][0]}{position(bad)}"
@@ -169,6 +169,12 @@ class Sizes:
 
     def semidefinite(self, name: str, array: Array, size: int, *, definite: bool = False) -> Array:
         matrix = self.square(name, array, size)
+        entries = np.diagonal(matrix) if matrix.ndim == 2 else None
+        if (
+            entries is not None
+            and np.count_nonzero(matrix) == np.count_nonzero(entries > 0) >= size * definite
+        ):
+            return matrix  # diagonal, with no negative entry
         # Scaled to a unit diagonal, so that the units of the states do not matter.
         diagonal = np.diagonal(matrix, axis1=-2, axis2=-1)
         largest = np.abs(matrix).max(axis=(-2, -1))[..., None]

@@ -1,6 +1,5 @@
 """The base of the objects that describe a problem."""
 
-import copy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,11 +14,12 @@ class Frozen:
         for value in fields.values():
             for part in value if isinstance(value, tuple) else (value,):
                 if isinstance(part, np.ndarray):
-                    part.flags.writeable = False
+                    part.setflags(write=False)
         self.__dict__.update(fields)
 
     def _with(self: Self, **fields: Any) -> Self:
-        changed = copy.copy(self)
+        changed = object.__new__(type(self))
+        changed.__dict__.update(self.__getstate__())
         changed._set(**fields)
         return changed
 
@@ -28,6 +28,9 @@ class Frozen:
 
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)

@@ -36,6 +36,8 @@ class Quadratic(Frozen):
         )
 
     def _scaled(self, factor: float) -> "Quadratic":
+        if factor == 1:
+            return self
         return Quadratic(self.weight * factor, self.target, self.linear * factor)
 
     def _arrays(self) -> tuple[Array | None, Array | None, Array | None, int]:
