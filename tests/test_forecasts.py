@@ -103,3 +103,14 @@ def test_a_bad_part_is_named_and_changes_nothing(name, value):
     with pytest.raises((ValueError, TypeError), match=f"^{name}"):
         controller.update(**{name: value})
     assert controller.problem is problem
+
+
+@pytest.mark.parametrize("build", [pe.Grid, lambda p: pe.MonteCarlo(p, samples=500, seed=0)])
+def test_the_other_controllers_take_forecasts_too(build):
+    problem = pe.tasks.get("fixed", steps=10).problem
+    drift = np.linspace(0, 3, 10)[:, None]
+    controller = build(problem)
+    controller.update(dynamics=pe.Linear(0, 1, offset=drift[4:]), start=4)
+    new = build(problem.replace(dynamics=pe.Linear(1, 0.1, offset=0.1 * drift)))
+    assert controller.control([0], 4) == pytest.approx(new.control([0], 4), rel=1e-6)
+    assert controller.control([0], 4) < -0.3
