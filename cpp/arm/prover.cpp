@@ -79,8 +79,7 @@ double Prover::safe_until(const Motion& motion, double now, double margin) {
         double distance = least[lane];
         Point normal;
         if (shape.is_disc() || distance > 0.5 * shape.radius() + margin) {
-          const Point offset = scene_.offset(skeleton_, link, shape);
-          normal = (1 / norm(offset)) * offset;
+          normal = unit(scene_.offset(skeleton_, link, shape));
         } else {
           const Separation gap =
               shape.separation(skeleton_.joints[link], skeleton_.joints[link + 1]);

@@ -156,7 +156,7 @@ const Section kSection(Section::kModelParts, [](py::module_& module) {
            [](const Track& track, const Array& points) {
              RowMatrix places = as_matrix(points);
              for (auto row : places.rowwise()) {
-               const Track::Place place = track.locate(row);
+               const Track::Place place = track.locate({row[0], row[1]});
                row << place.along, place.offset;
              }
              return to_array(places);

@@ -17,6 +17,7 @@ inline double dot(Point a, Point b) { return a.x * b.x + a.y * b.y; }
 inline double cross(Point a, Point b) { return a.x * b.y - a.y * b.x; }
 inline double squared_norm(Point a) { return dot(a, a); }
 inline double norm(Point a) { return std::sqrt(dot(a, a)); }
+inline Point unit(Point a) { return (1 / norm(a)) * a; }
 inline Point turned_left(Point a) { return {-a.y, a.x}; }
 
 // The s in [0, 1] for which from + s (to − from) is nearest to `point`.

@@ -51,7 +51,7 @@ std::vector<Point> ring_round(const Shape& shape, double clearance) {
                      radius / std::cos(span / count / 2) * Point{std::cos(angle), std::sin(angle)});
     }
   };
-  if (shape.edges().empty()) add_arc(shape.center(), shape.radius() + clearance, 0, 2 * M_PI);
+  if (shape.is_disc()) add_arc(shape.center(), shape.radius() + clearance, 0, 2 * M_PI);
   for (std::size_t i = 0; i < shape.edges().size(); ++i) {
     const Shape::Edge &edge = shape.edges()[i],
                       &next = shape.edges()[(i + 1) % shape.edges().size()];
@@ -73,14 +73,13 @@ class Router {
       : shapes_(shapes), query_(query) {
     corners_ = {{query.start, {}, {}, 0}, {query.goal, {}, {}, 0}};
     for (const Shape* shape : shapes) {
-      const double wanted = std::max(query.clearance, 1e-4 * shape->radius());
       const Words hash = threefry<std::uint32_t>({}, {static_cast<std::uint32_t>(hashes_.size())});
       hashes_.push_back(std::uint64_t{hash[0]} << 32 | hash[1]);
-      clearances_.push_back(std::min({wanted, shape->separation(query.start).distance,
-                                      shape->separation(query.goal).distance}));
+      clearances_.push_back(
+          std::min({wanted_clearance(*shape), shape->separation(query.start).distance,
+                    shape->separation(query.goal).distance}));
     }
-    for (std::size_t i = 0; i < shapes.size(); ++i)
-      add_corners(ring_round(*shapes[i], std::max(query.clearance, 1e-4 * shapes[i]->radius())));
+    for (const Shape* shape : shapes) add_corners(ring_round(*shape, wanted_clearance(*shape)));
     legs_.resize(corners_.size());
     has_legs_.resize(corners_.size());
     seen_.resize(corners_.size());
@@ -120,6 +119,10 @@ class Router {
   }
 
  private:
+  double wanted_clearance(const Shape& shape) const {
+    return std::max(query_.clearance, 1e-4 * shape.radius());
+  }
+
   void add_corners(const std::vector<Point>& ring) {
     for (std::size_t i = 0; i < ring.size(); ++i) {
       const Point at = ring[i];

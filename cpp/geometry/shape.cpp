@@ -1,11 +1,7 @@
 #include "geometry/shape.hpp"
 
-#include <limits>
-
 namespace pathep {
 namespace {
-
-constexpr double kFar = std::numeric_limits<double>::infinity();
 
 Separation along_normal(double distance, Point normal, Point from, Point to, double share) {
   const Point on_query = from + share * (to - from);
@@ -40,12 +36,12 @@ void Shape::set_polygon(const double* coordinates, int count) {
 Separation Shape::separation(Point point) const { return separation(point, point); }
 
 Separation Shape::separation(Point from, Point to) const {
-  if (edges_.empty()) return from_disc(from, to);
+  if (is_disc()) return from_disc(from, to);
   const Separation gap = widest_gap(from, to);
   if (gap.distance <= 0) return gap;
 
   // Apart, one of the two nearest points is a vertex or an end of the segment.
-  double least = kFar, share = 0;
+  double least = kInfinity, share = 0;
   Point offset;
   const auto consider = [&](double at, Point on_shape) {
     const Point between = from + at * (to - from) - on_shape;
@@ -65,18 +61,11 @@ Separation Shape::separation(Point from, Point to) const {
   return along_normal(distance, normal, from, to, share);
 }
 
-double Shape::support(Point normal) const {
-  if (edges_.empty()) return dot(normal, center_) + radius_;
-  double largest = -kFar;
-  for (const Edge& edge : edges_) largest = std::max(largest, dot(normal, edge.from));
-  return largest;
-}
-
 Separation Shape::from_disc(Point from, Point to) const {
   const double share = nearest_share(from, to, center_);
   const Point span = to - from;
   if (share > 0 && share < 1) {  // this form keeps its direction on a line through the centre
-    const Point left = (1 / norm(span)) * turned_left(span);
+    const Point left = unit(turned_left(span));
     const double side = dot(left, from - center_);
     return along_normal(std::abs(side) - radius_, std::copysign(1.0, side) * left, from, to, share);
   }
@@ -86,7 +75,7 @@ Separation Shape::from_disc(Point from, Point to) const {
   if (length > 0) {
     normal = (1 / length) * offset;
   } else if (norm(span) > 0) {
-    normal = (1 / norm(span)) * turned_left(span);
+    normal = unit(turned_left(span));
   }
   return along_normal(length - radius_, normal, from, to, share);
 }
@@ -94,7 +83,7 @@ Separation Shape::from_disc(Point from, Point to) const {
 // The separating-axis test, over the normals of the edges and of the segment. For an overlap the
 // widest gap is the signed distance; otherwise it is positive and no more than the distance.
 Separation Shape::widest_gap(Point from, Point to) const {
-  double widest = -kFar, share = 0;
+  double widest = -kInfinity, share = 0;
   Point normal;
   for (const Edge& edge : edges_) {
     const double at_from = dot(edge.normal, from - edge.from);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "geometry/point.hpp"
+#include "math/types.hpp"
 
 namespace pathep {
 
@@ -27,7 +28,11 @@ class Shape {
   Separation separation(Point point) const;
   Separation separation(Point from, Point to) const;
   // The largest normal · p over the shape's points p, for a normal of unit length.
-  double support(Point normal) const;
+  double support(Point normal) const {
+    double largest = is_disc() ? dot(normal, center_) + radius_ : -kInfinity;
+    for (const Edge& edge : edges_) largest = std::max(largest, dot(normal, edge.from));
+    return largest;
+  }
 
   struct Edge {
     Point from, to, normal;

@@ -4,14 +4,13 @@
 
 #include <vector>
 
+#include "geometry/point.hpp"
 #include "math/types.hpp"
 
 namespace pathep {
 
 class Track {
  public:
-  using Point = Eigen::Vector2d;
-
   // A point, seen from the nearest point of the centre line.
   struct Place {
     int segment;
@@ -25,10 +24,10 @@ class Track {
   // A row per vertex: x, y, left width, right width. Neighbouring vertices must differ.
   Track(const RowMatrix& vertices, bool closed);
 
-  Place locate(const Point& point) const;
+  Place locate(Point point) const;
   // The nearest place that can be reached from a segment by getting ever nearer. Unlike locate, it
   // never jumps to another part of the track that passes close by.
-  Place follow(const Point& point, int segment) const;
+  Place follow(Point point, int segment) const;
   // The distance travelled between two values of `along`, the short way round.
   double advance(double from, double to) const;
 
@@ -46,8 +45,8 @@ class Track {
     double radius;
   };
 
-  double squared_distance(const Point& point, int segment) const;
-  Place place(const Point& point, int segment) const;
+  double squared_distance(Point point, int segment) const;
+  Place place(Point point, int segment) const;
   int count() const { return static_cast<int>(segments_.size()) - 1; }
 
   std::vector<Segment> segments_;  // and one more, which holds the last one's end

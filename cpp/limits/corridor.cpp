@@ -33,7 +33,7 @@ class Corridor final : public Constraint {
   bool write(Window& window, const Path& nominal, int row, Vector& slopes) const;
 
  private:
-  Track::Point point(const MatrixView& states, Eigen::Index i) const {
+  Point point(const MatrixView& states, Eigen::Index i) const {
     return {states(i, axes_[0]), states(i, axes_[1])};
   }
 
@@ -49,12 +49,12 @@ bool Corridor::write(Window& window, const Path& nominal, int row, Vector& slope
   bool changed = false;
   for (int i = 0; i < nominal.length(); ++i) {
     place = track_->follow(point(moves.to, i), place.segment);
-    slopes(axes_) = place.left_normal;
+    slopes(axes_) << place.left_normal.x, place.left_normal.y;
     changed |= window.write_row(i, row, nominal, place.offset, slopes, place.edges);
   }
   // The steps' rewards sum to the last state's place.
-  window.chain().end_pull()(axes_) +=
-      reward_ / window.formulation().prior().temperature() * place.direction;
+  window.chain().end_pull()(axes_) += reward_ / window.formulation().prior().temperature() *
+                                      Eigen::Vector2d(place.direction.x, place.direction.y);
   return changed;
 }
 

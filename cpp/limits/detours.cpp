@@ -97,7 +97,7 @@ class Plane {
     if (nearest > rules_.clearance + kNear * chord) return false;
     if (!(chord > 0)) return true;
 
-    const bool moved = move_out(query.goal, (1 / chord) * (query.goal - query.start), shapes);
+    const bool moved = move_out(query.goal, unit(query.goal - query.start), shapes);
     stretch.routes = find_routes(shapes, query);
     const bool arrives = !stretch.routes.empty() && stretch.routes[0].arrives;
     stretch.is_direct = !moved && arrives && stretch.routes[0].length < kStraight * chord;

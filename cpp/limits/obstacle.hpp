@@ -41,9 +41,7 @@ struct Obstacle {
 
 // The largest half-plane with that normal that leaves out the shape.
 inline HalfPlane beyond(const Shape& shape, Point normal) {
-  double offset = shape.edges().empty() ? dot(normal, shape.center()) + shape.radius() : -kInfinity;
-  for (const Shape::Edge& edge : shape.edges()) offset = std::max(offset, dot(normal, edge.from));
-  return {normal, offset};
+  return {normal, shape.support(normal)};
 }
 
 }  // namespace pathep

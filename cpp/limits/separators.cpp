@@ -29,8 +29,7 @@ class Crossing {
     }
     const Point chord =
         (point(last_ + 1) - shape(last_).center()) - (point(first_) - shape(first_).center());
-    const Point left =
-        norm(chord) > 0 ? (1 / norm(chord)) * turned_left(chord) : planes[first_ - 1].normal;
+    const Point left = norm(chord) > 0 ? unit(turned_left(chord)) : planes[first_ - 1].normal;
     face(planes, depth(left) <= depth(-1 * left) ? left : -1 * left, last_);
     return last_;
   }
