@@ -12,6 +12,8 @@ import pathep as pe
 from bench._arm_scenes import Scene, clearances, elbows, joints
 
 RESOLUTION = 0.001
+SECONDS_ALLOWED = 2.0
+MOST_GOALS = 20
 
 util.setLogLevel(util.LOG_NONE)
 
@@ -23,7 +25,7 @@ class Solution(NamedTuple):
     """Of those seconds: in the Python validity check, and in calling it from C++."""
 
 
-def goal_poses(scene: Scene, random: np.random.Generator, count: int = 20) -> np.ndarray:
+def goal_poses(scene: Scene, random: np.random.Generator) -> np.ndarray:
     """Free poses on the target: both elbows, or the nearest to the start of many by Newton."""
     arm = scene.arm
     if len(arm.lengths) == 2:
@@ -41,13 +43,13 @@ def goal_poses(scene: Scene, random: np.random.Generator, count: int = 20) -> np
         poses = np.clip(poses, *arm.limits)
     arrives = np.linalg.norm(arm.tip(poses) - scene.target, axis=1) < 1e-3
     poses = poses[arrives & (clearances(arm, poses, scene.obstacles) > 0)]
-    return poses[np.argsort(np.linalg.norm(poses - scene.start, axis=1))[:count]]
+    return poses[np.argsort(np.linalg.norm(poses - scene.start, axis=1))[:MOST_GOALS]]
 
 
-def validity_check(scene: Scene, clearance: float):
+def validity_check(scene: Scene):
     """For discs, in scalar Python, which at this size is several times faster than NumPy."""
     assert all(isinstance(obstacle, pe.Disc) for obstacle in scene.obstacles)
-    discs = [(*d.center.tolist(), float(d.radius + clearance) ** 2) for d in scene.obstacles]
+    discs = [(*d.center.tolist(), float(d.radius) ** 2) for d in scene.obstacles]
     links, cos, sin = list(enumerate(scene.arm.lengths.tolist())), math.cos, math.sin
 
     def is_valid(state) -> bool:
@@ -127,13 +129,13 @@ def _overheads() -> tuple[float, float]:
     return with_timer - inside / calls - seconds_per_state(None), with_timer - plain
 
 
-def solve(scene: Scene, goals: np.ndarray, clearance: float = 0.0, limit: float = 2.0) -> Solution:
+def solve(scene: Scene, goals: np.ndarray) -> Solution:
     """Times only the search and the simplification: not the set-up, nor finding the goals."""
     if len(goals) == 0:
         return Solution(None, 0.0, 0.0)
     setup = _setup(*scene.arm.limits)
     information = setup.getSpaceInformation()
-    timed = _Timed(validity_check(scene, clearance))
+    timed = _Timed(validity_check(scene))
     setup.setStateValidityChecker(timed.check)
     setup.setStartState(_state(information, scene.start))
     goal = base.GoalStates(information)
@@ -144,7 +146,7 @@ def solve(scene: Scene, goals: np.ndarray, clearance: float = 0.0, limit: float 
     setup.setup()
 
     started = time.perf_counter()
-    setup.solve(limit)
+    setup.solve(SECONDS_ALLOWED)
     solved = setup.haveExactSolutionPath()
     if solved:
         setup.simplifySolution()

@@ -3,13 +3,13 @@
 Run `python -m bench.arm`, or name some of the parts: methods, lengths, ompl.
 """
 
-import sys
 import time
 from collections.abc import Sequence
 
 import numpy as np
 
 from bench import _arm_scenes as scenes
+from bench._parts import run_parts
 from bench._timing import duration, no_garbage_collection, print_table
 from pathep import Status, arm
 
@@ -70,9 +70,9 @@ def methods() -> None:
     method_table("100 easy scenes", easy, [scenes.grid_shortest(scene) for scene in easy])
 
 
-def lengths(count: int = 400) -> None:
+def lengths() -> None:
     random = np.random.default_rng(2)
-    fresh = [scenes.random_scene(random, 2) for _ in range(count)]
+    fresh = [scenes.random_scene(random, 2) for _ in range(400)]
     sets = {"stored": scenes.suite(), "fresh": [(s, scenes.grid_shortest(s)) for s in fresh]}
     rows = []
     for name, pairs in sets.items():
@@ -137,13 +137,9 @@ def ompl() -> None:
     print_table("Against RRTConnect with simplification: medians, one thread", ["", *sets], rows)
 
 
-PARTS = {part.__name__: part for part in (methods, lengths, ompl)}
-
-
-def main(parts: Sequence[str] = ()) -> None:
-    for name in parts or PARTS:
-        PARTS[name]()
+def main() -> None:
+    run_parts(__doc__, methods, lengths, ompl)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -10,6 +10,7 @@ import numpy as np
 
 import pathep as pe
 from bench._timing import duration, print_table, visited_states
+from bench.peers._bounds import stacked_bounds
 from bench.peers.mpc import TightenedMPC, fastest
 
 # MPC's shift and weight for a risk of about 0.01.
@@ -29,14 +30,8 @@ def least_seconds(*calls: Callable[[], object], repeats: int = 3) -> list[float]
 def python_loop(mpc: TightenedMPC, task: pe.Task, episodes: int) -> None:
     """As lean as a user could make it: the noise is drawn at once, and no cost is added up."""
     problem, generator = task.problem, np.random.default_rng(0)
-    A, B, walls = problem.dynamics.A, problem.dynamics.B, problem.constraints
-    matrix = np.vstack([bounds.matrix for bounds in walls])
-    lower, upper = (
-        np.hstack(
-            [np.broadcast_to(getattr(b, side), (problem.steps, len(b.matrix))) for b in walls]
-        )
-        for side in ("lower", "upper")
-    )
+    A, B = problem.dynamics.A, problem.dynamics.B
+    matrix, lower, upper = stacked_bounds(problem)
     mean = np.zeros(problem.controls)
     for noises in generator.multivariate_normal(mean, problem.noise_cov, (episodes, problem.steps)):
         mpc.reset()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import pathep as pe
+from bench.peers._bounds import stacked_bounds
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,11 @@ class Arrays:
     def of(cls, task: pe.Task) -> "Arrays":
         problem, end = task.problem, task.problem.end_cost
         temperature = (problem.noise_cov @ problem.control_cost.weight)[0, 0]
-
-        def side(name: str) -> np.ndarray:
-            sides = [getattr(bounds, name) for bounds in problem.constraints]
-            return np.hstack([np.broadcast_to(x, (problem.steps, x.shape[-1])) for x in sides])
-
         return cls(
             task.x0,
             np.array(problem.dynamics.A),
             problem.dynamics.B @ np.sqrt(problem.noise_cov),
-            np.vstack([bounds.matrix for bounds in problem.constraints]),
-            side("lower"),
-            side("upper"),
+            *stacked_bounds(problem),
             np.zeros_like(problem.dynamics.A) if end is None else end.weight / temperature,
             np.zeros(problem.states) if end is None else np.array(end.target),
         )

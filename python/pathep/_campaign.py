@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -87,10 +87,10 @@ class Campaign:
             self._distribute(self.executor, first, records, progress)
             return records
         if _runs_natively(self.controller):
-            assert isinstance(self.controller, Controller)
             native, threads = self.controller._native, self.threads
+            repeatable = isinstance(self.controller, EP)
         else:
-            native, threads = _wrap(self.controller, self.plant, self.steps), 1
+            native, threads, repeatable = _wrap(self.controller, self.plant, self.steps), 1, False
         core.simulate(
             native,
             self.plant._model,
@@ -100,7 +100,7 @@ class Campaign:
             first,
             self.steps,
             threads,
-            _runs_natively(self.controller) and isinstance(self.controller, EP),
+            repeatable,
             records,
             progress,
         )
@@ -165,7 +165,7 @@ def start_states(x0: ArrayLike, size: int) -> Array:
     return _checks.point("x0", states, size)[None]
 
 
-def _runs_natively(controller: AnyController) -> bool:
+def _runs_natively(controller: AnyController) -> TypeGuard[Controller]:
     """False also if a subclass of ours, or the object itself, has its own `control` or `reset`."""
     return isinstance(controller, Controller) and all(
         getattr(getattr(controller, name), "__func__", None) is getattr(Controller, name)
