@@ -1,6 +1,5 @@
 """The samplers' speed, memory and accuracy: `python -m bench.samplers [part ...]`."""
 
-import argparse
 import multiprocessing
 import os
 import resource
@@ -11,6 +10,7 @@ from functools import partial
 import numpy as np
 
 import pathep as pe
+from bench._parts import chosen_parts
 from bench._timing import duration, print_table, seconds_per_call
 from bench.peers.samplers import jax_rollouts, numba_sampler, scipy_survival
 from pathep._native import core
@@ -127,6 +127,22 @@ def coverage() -> None:
     print_table(title, ["task", "sampler", *header], rows)
 
 
+def obstacles() -> None:
+    """The reference is the mean evidence of all the seeds."""
+    rows = []
+    for field in (None, 10, 11, 12):
+        task = pe.tasks.get("discs", field=field)
+        plans = [
+            sampler(task, samples=5000, guided=True, seed=seed).plan(task.x0)
+            for seed in range(100, 200)
+        ]
+        logs, errors = np.transpose([(p.log_evidence, p.log_evidence_error) for p in plans])
+        misses = logs - np.logaddexp.reduce(logs) + np.log(len(logs))
+        rows.append([field, rms(misses), f"{np.mean(np.abs(misses) < 1.96 * errors):.0%}"])
+    title = "5,000 guided samples among discs, over 100 seeds"
+    print_table(title, ["field", "log ψ rms", "covered"], rows)
+
+
 def ball() -> None:
     task = pe.tasks.get("ball")
     exact = pe.Grid(task.problem, margin=0, nodes=256).plan(task.x0)
@@ -151,13 +167,12 @@ def ball() -> None:
 
 
 def main() -> None:
-    parts = {p.__name__: p for p in (throughput, threads, memory, survival, coverage, ball)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
-    for name in parser.parse_args().parts or parts:
+    for part in chosen_parts(
+        __doc__, throughput, threads, memory, survival, coverage, obstacles, ball
+    ):
         # A process each, as they pin themselves to a core and measure peak memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(parts[name]).result()
+            pool.submit(part).result()
 
 
 if __name__ == "__main__":

@@ -187,6 +187,32 @@ def test_margins_give_way_before_the_samples_die(box):
     assert plan.mean[1, 0] < 0.6
 
 
+@pytest.mark.parametrize(
+    ("name", "samples"), [("ball", 1000), ("ball", 50_000), ("brake", 1000), ("drift", 50_000)]
+)
+def test_an_estimate_from_next_to_no_samples_has_not_converged(name, samples):
+    task = pe.tasks.get(name)
+    plain = sampler(task.problem, False, samples=samples, margin=3)
+    plan, guided = (
+        plain.plan(task.x0),
+        sampler(task.problem, True, samples=1000, margin=3).plan(task.x0),
+    )
+    assert plan.log_evidence < guided.log_evidence - 20
+    assert (plan.status, guided.status) == (pe.Status.NOT_CONVERGED, pe.Status.OK)
+    with pytest.warns(pe.SolveWarning, match="NOT_CONVERGED"):
+        plain.control(task.x0, 0)
+
+
+@pytest.mark.parametrize("name", ["fixed", "ramp", "slalom", "funnel", "lane", "masses"])
+def test_samples_that_reach_the_paths_that_matter_raise_no_alarm(name):
+    task = pe.tasks.get(name)
+    truth = sampler(task.problem, True, samples=2000, margin=3).plan(task.x0).log_evidence
+    for seed, samples in enumerate([1000] * 10 + [5000, 50_000]):
+        plan = sampler(task.problem, False, samples=samples, seed=seed, margin=3).plan(task.x0)
+        has_missed = samples == 1000 and plan.log_evidence < truth - 10  # as it may on lane
+        assert plan.status is pe.Status.OK or has_missed
+
+
 def test_resampling_stays_in_range_and_never_draws_a_dead_sample():
     for offset in (0, 0.5, np.nextafter(1, 0)):
         assert set(core.resample(np.full(10, 0.1), offset)) <= set(range(10))

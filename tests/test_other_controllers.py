@@ -46,6 +46,17 @@ def test_control_and_rate_limits_hold(make, box):
     assert 1.75 <= slow.control([0.9], 90, previous=[2])[0] <= 2.25
 
 
+@integrators
+@pytest.mark.parametrize("x", [0.76, 0.8, 0.91])
+def test_inside_a_margin_that_it_cannot_leave_at_once_the_actuator_saturates(make, box, x):
+    problem = box.replace(control_limits=(-5, 5))  # a step moves 0.05; the margin begins at 0.7
+    assert -5 <= make(problem).control([x], 80)[0] < -4.8
+    plan, bare = make(problem).plan([x], 80), pe.Grid(problem, margin=0).plan([x], 80)
+    assert plan.status is pe.Status.OK
+    assert plan.control[0] < -4.8
+    assert abs(plan.log_evidence - bare.log_evidence) < 4 * (plan.log_evidence_error or 1e-6)
+
+
 @every
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
 def test_units_do_not_matter(make, short, scale, shift):

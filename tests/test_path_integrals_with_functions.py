@@ -199,6 +199,13 @@ def test_a_margin_moves_a_function_limit_as_it_does_a_bound(make):
     assert abs(function.log_evidence - bound.log_evidence) < 5 * function.log_evidence_error < 0.04
 
 
+def test_among_obstacles_the_guided_errors_match_the_spread_over_seeds():
+    task = pe.tasks.get("discs")
+    plans = [MAKERS["guided"](task.problem, samples=2000, seed=s).plan(task.x0) for s in range(40)]
+    spread = np.std([plan.log_evidence for plan in plans])
+    assert spread < 1.5 * np.median([plan.log_evidence_error for plan in plans]) < 0.1
+
+
 def test_the_guided_sampler_drives_between_the_discs():
     task = pe.tasks.get("discs")
     controller = pe.MonteCarlo(task.problem, samples=500, guided=True)

@@ -43,13 +43,9 @@ void run_episodes(ControllerHandle& handle, const Model& plant, const Array& sta
 Array final_costs(const Model& model, const Array& states) {
   const Matrix points = as_matrix(states);
   Vector costs(points.rows());
-  if (model.end_function) {
-    const Matrix named = points(Eigen::all, model.end_states);
-    model.end_function->evaluate({}, named, named.leftCols(0), costs);
-  } else {
-    for (Eigen::Index i = 0; i < costs.size(); ++i)
-      costs[i] = model.final_cost(points.row(i).transpose());
-  }
+  for (Eigen::Index i = 0; i < costs.size(); ++i)
+    costs[i] = model.end_cost(0, points.row(i).transpose(), model.angles);
+  model.add_end_function(points, costs);
   return to_array(costs);
 }
 

@@ -41,7 +41,7 @@ class Modes {
   void find_first(const Situation& situation, const Accuracy& accuracy);
   double measure_change();
   double safe_drift();
-  bool is_search_due(bool surprised);
+  bool is_search_due(bool troubled);
   void choose_leader();
   void drop_hopeless(double gap, std::size_t most);
 

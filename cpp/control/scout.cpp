@@ -84,12 +84,7 @@ bool improve(const Model& model, int round, Path& path) {
   for (int i = 0; i < length; ++i) {
     checkpoint();
     const Steps steps{path.front() + i};
-    model.nonlinear->evaluate(steps, states[i], controls[i], states[i + 1]);
-    for (const int angle : model.nonlinear->angles()) {
-      states[i + 1].col(angle) =
-          states[i].col(angle) +
-          (states[i + 1].col(angle) - states[i].col(angle)).unaryExpr(&wrapped);
-    }
+    model.advance_points(steps.first, states[i], controls[i], states[i + 1]);
     add_move_costs(model, {steps, states[i], controls[i], states[i + 1]}, costs);
     if (!(costs.array() < kInfinity).any()) return false;
   }

@@ -22,9 +22,9 @@ Matrix scaled_vectors(const Spectrum& parts, const Vector& scales) {
 Matrix outer(const Matrix& root) { return root.lazyProduct(root.transpose()); }
 
 // What a lattice shows of the basin that holds its centre, in the lattice's own coordinates.
-class Survey {
+class Sounding {
  public:
-  Survey(const Lattice& lattice, const Frame& frame, const Vector& costs)
+  Sounding(const Lattice& lattice, const Frame& frame, const Vector& costs)
       : lattice_(lattice), frame_(frame) {
     const auto finite =
         std::find_if(costs.begin(), costs.end(), [](double cost) { return cost < kInfinity; });
@@ -86,7 +86,7 @@ class Survey {
 
 // Where differences on the lattice put the bottom of the basin. A quadratic is found in one step,
 // however narrow it is.
-std::optional<Frame> Survey::newton_frame() const {
+std::optional<Frame> Sounding::newton_frame() const {
   const int rank = static_cast<int>(mean_.size());
   const int node = is_at_rim() ? 0 : lowest_;
   const auto at = [&](int other) {
@@ -115,7 +115,7 @@ std::optional<Frame> Survey::newton_frame() const {
       Frame{lattice_.nodes().row(node).transpose(), lattice_.steps()}.place(Frame{step, root}));
 }
 
-Basin Survey::basin(const Landscape& landscape, bool resolved) const {
+Basin Sounding::basin(const Landscape& landscape, bool resolved) const {
   const Frame tilted = moments();
   const Spectrum spread = spectrum(outer(tilted.root));
   const Vector variances = spread.values.cwiseMax(softening_ / kSharpest);
@@ -181,9 +181,9 @@ std::optional<Basin> BasinFitter::fit_on_last_nodes(const Landscape& landscape) 
   const Vector out_of_reach = (again.centre - placed_.centre).cwiseAbs() +
                               (again.root - placed_.root).cwiseAbs().rowwise().sum();
   if ((out_of_reach.array() > 1e-4 * placed_.root.rowwise().norm().array()).any()) return {};
-  const Survey survey(*lattice_, frame, costs_);
-  if (survey.is_empty() || !survey.fits(1.5)) return {};
-  return survey.basin(landscape, true);
+  const Sounding sounding(*lattice_, frame, costs_);
+  if (sounding.is_empty() || !sounding.fits(1.5)) return {};
+  return sounding.basin(landscape, true);
 }
 
 std::optional<Basin> BasinFitter::fit(const Landscape& landscape, Frame frame, Fineness fineness) {
@@ -200,28 +200,29 @@ std::optional<Basin> BasinFitter::fit(const Landscape& landscape, Frame frame, F
   for (int placement = 0;; ++placement) {
     placed_ = landscape.cavity().place(frame);
     costs_ = landscape.costs(placed_.place(lattice.nodes()));
-    const Survey survey(lattice, frame, costs_);
-    if (const auto back = std::exchange(retreat, {}); back && !(survey.lowest_energy() < to_beat)) {
+    const Sounding sounding(lattice, frame, costs_);
+    if (const auto back = std::exchange(retreat, {});
+        back && !(sounding.lowest_energy() < to_beat)) {
       frame = *back;
       next_jump = placement + 3;
       continue;
     }
-    if (survey.is_empty()) {
+    if (sounding.is_empty()) {
       if (++widenings > kMostWidenings) return {};
       frame.root *= 4;
       continue;
     }
     // The edge of a basin moves a little with the lattice, so that a close fit may never come.
-    const bool fits = survey.fits(std::clamp(0.15 * placement, 1.0, 2.0));
+    const bool fits = sounding.fits(std::clamp(0.15 * placement, 1.0, 2.0));
     if (fits || placement >= kMostPlacements) {
       if (fits) lattice_ = &lattice;
-      return survey.basin(landscape, fits);
+      return sounding.basin(landscape, fits);
     }
-    Frame next = survey.next_frame();
-    if (placement >= next_jump && (survey.is_collapsed() || survey.is_at_rim())) {
-      if (auto jump = survey.newton_frame()) {
+    Frame next = sounding.next_frame();
+    if (placement >= next_jump && (sounding.is_collapsed() || sounding.is_at_rim())) {
+      if (auto jump = sounding.newton_frame()) {
         retreat = std::exchange(next, *jump);
-        to_beat = survey.lowest_energy() + survey.softening();
+        to_beat = sounding.lowest_energy() + sounding.softening();
       }
     }
     frame = next;

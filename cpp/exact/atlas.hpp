@@ -19,10 +19,10 @@ class Atlas {
     return survey_.serves(step, pad<Point>(state));
   }
 
-  // The plan with kMarginShares[level] of the margins: to the end if `whole`, and otherwise its
+  // The plan with the margins or without: to the end if `whole`, and otherwise its
   // first step. Its log evidence is −inf if no path survives. It is infeasible if a limit that no
   // control can help is broken, and then goes on as if it were not.
-  Plan plan(Step step, const VectorView& state, int level, bool whole);
+  Plan plan(Step step, const VectorView& state, bool with_margins, bool whole);
 
  private:
   using StagePtr = std::shared_ptr<const Stage>;
@@ -31,10 +31,11 @@ class Atlas {
     std::vector<StagePtr> steady, nearest;  // by step; the nearest are at a lookahead of 1
   };
 
-  Stage make_stage(Step step, int lookahead, double share, const Stage* next);
-  StagePtr make_table(Step step, int lookahead, int level, const Stage* next);
-  StagePtr steady_table(Step step, int level);
-  std::vector<StagePtr> tables_ahead(Step step, int level, bool whole);
+  Tables& tables_for(bool with_margins) { return with_margins ? with_margins_ : without_margins_; }
+  Stage make_stage(Step step, int lookahead, bool with_margins, const Stage* next);
+  StagePtr make_table(Step step, int lookahead, bool with_margins, const Stage* next);
+  StagePtr steady_table(Step step, bool with_margins);
+  std::vector<StagePtr> tables_ahead(Step step, bool with_margins, bool whole);
 
   std::shared_ptr<const Formulation> formulation_;
   Stage::Setting setting_;
@@ -43,7 +44,7 @@ class Atlas {
   int steady_ = 1;
   std::timed_mutex mutex_;  // guards all below
   Walls walls_;
-  std::array<Tables, std::size(kMarginShares)> tables_;
+  Tables with_margins_, without_margins_;
 };
 
 }  // namespace pathep::exact

@@ -75,7 +75,7 @@ void FixedWalls::measure(const Model& model) {
       const double scale = set.matrix.matrix(0)(row, 0);
       const Interval limit = set.limits.at(0, row);
       const auto [lower, upper] = std::minmax({limit.lower / scale, limit.upper / scale});
-      walls = {std::max(walls.lower, lower), std::min(walls.upper, upper)};
+      walls = intersection(walls, {lower, upper});
     }
   }
   if (!(walls.width() > 0 && walls.width() < kInfinity)) {

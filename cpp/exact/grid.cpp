@@ -2,9 +2,8 @@
 
 #include <list>
 #include <mutex>
+#include <optional>
 #include <utility>
-
-#include "sampling/guide.hpp"
 
 namespace pathep {
 namespace {
@@ -61,35 +60,40 @@ void Grid::archive_solver(Archive& archive) {
   if (archive.restoring()) atlas_ = nullptr;
 }
 
-Plan Grid::ask_ep(const Anchor& anchor) const {
+sampling::Guide Grid::ask_ep(const Anchor& anchor) const {
   sampling::Guide guide(formulation_);
   guide.solve({anchor.step, anchor.state, Vector::Zero(model().controls), false}, kConverged);
-  return guide.plan();
+  return guide;
 }
 
 // Null if the limits cannot be met.
 std::shared_ptr<exact::Atlas> Grid::atlas_at(const Anchor& anchor) const {
   if (auto known = library_->find(anchor, nullptr)) return known;
-  const Plan guess = ask_ep(anchor);
+  const Plan guess = ask_ep(anchor).plan();
   if (guess.outcome.status == Status::kInfeasible && !model().end_function) return nullptr;
   return library_->find(anchor,
                         std::make_shared<exact::Atlas>(formulation_, nodes_, anchor.step, guess));
 }
 
 Plan Grid::solve(const Situation& situation, exact::Atlas* atlas, bool whole) const {
-  for (int level = 0; atlas != nullptr && level < int{std::size(kMarginShares)}; ++level) {
-    Plan plan = atlas->plan(situation.step, situation.state, level, whole);
-    if (plan.outcome.status != Status::kOk) break;
-    if (plan.log_evidence > -kInfinity) return plan;
-    if (margin_ == 0) break;
+  const auto integrate = [&](bool with_margins) -> std::optional<Plan> {
+    if (atlas == nullptr) return {};
+    Plan plan = atlas->plan(situation.step, situation.state, with_margins, whole);
+    if (plan.outcome.status != Status::kOk || !(plan.log_evidence > -kInfinity)) return {};
+    return plan;
+  };
+  if (std::optional<Plan> plan = integrate(true)) return *std::move(plan);
+
+  // EP gives up only as much of the margins, and then of the limits, as it must.
+  Plan plan = ask_ep({situation.step, situation.state}).bare_plan();
+  if (std::optional<Plan> within_limits = margin_ > 0 ? integrate(false) : std::nullopt) {
+    if (plan.outcome.status != Status::kOk) return *std::move(within_limits);
+    plan.log_evidence = within_limits->log_evidence;
+  } else if (plan.outcome.status == Status::kInfeasible) {
+    plan.log_evidence = -kInfinity;
+  } else {  // the way through is too narrow for the grid
+    plan.outcome.status = Status::kNotConverged;
   }
-  // EP gives the least violation. If it sees none, the way through is too narrow for the grid.
-  Plan plan = ask_ep({situation.step, situation.state});
-  if (plan.outcome.status == Status::kOk) plan.outcome.status = Status::kNotConverged;
-  if (plan.outcome.status == Status::kInfeasible) plan.log_evidence = -kInfinity;
-  plan.gains.resize(0, 0);
-  plan.modes.clear();
-  plan.weight = 1;
   return plan;
 }
 

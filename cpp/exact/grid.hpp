@@ -8,6 +8,7 @@
 
 #include "control/controller.hpp"
 #include "exact/atlas.hpp"
+#include "sampling/guide.hpp"
 
 namespace pathep {
 
@@ -32,7 +33,7 @@ class Grid final : public Controller {
   void adopt(const std::shared_ptr<const Model>& model) override;
   void archive_solver(Archive& archive) override;
 
-  Plan ask_ep(const Anchor& anchor) const;
+  sampling::Guide ask_ep(const Anchor& anchor) const;
   std::shared_ptr<exact::Atlas> atlas_at(const Anchor& anchor) const;
   Plan solve(const Situation& situation, exact::Atlas* atlas, bool whole) const;
 

@@ -12,7 +12,6 @@ constexpr double kNegligible = 19;  // below the integrand's largest log
 constexpr double kPanel = 16;       // the deviations that one Gauss rule covers
 constexpr int kMostPanels = 4, kMostZooms = 12;
 constexpr double kWidestCell = 0.5;
-constexpr double kLogRootOfTwoPi = 0.9189385332046727;
 constexpr int kPoints = GaussLegendre::kPoints;
 
 }  // namespace
@@ -54,7 +53,7 @@ Interval Line::find_window(Interval interval) {
   if (top == -kInfinity) return interval;  // it may lie between two nodes
   while (log_at(left) <= top - kNegligible && left < right) ++left;
   from_ = left;
-  return {std::max(axis_[left - 1], interval.lower), std::min(axis_[right + 1], interval.upper)};
+  return intersection({axis_[left - 1], axis_[right + 1]}, interval);
 }
 
 // Turns logs_ and the rule's weights_ into shares of the integral, and returns its log.
@@ -114,7 +113,7 @@ double Line::sum_gauss_points(Interval window) {
 }
 
 double Line::integrate(double eta, Interval interval) {
-  interval = {std::max(interval.lower, axis_[0]), std::min(interval.upper, axis_[axis_.count - 1])};
+  interval = intersection(interval, {axis_[0], axis_[axis_.count - 1]});
   if (std::isnan(largest_)) largest_ = values_.maxCoeff();
   if (!(interval.width() > 0 && largest_ > -kInfinity)) return -kInfinity;
   eta_ = eta;

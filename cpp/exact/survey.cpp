@@ -112,8 +112,8 @@ Frame Survey::make_frame(const Model& model, const Prior& prior, Step step) cons
                              ? Point(noise.col(most) / std::sqrt(noise(most, most)))
                              : kNoNoise * scale[most] * Point::Unit(most);
     frame.basis.col(1) = scale[1 - most] * Point::Unit(1 - most);
-    if (tubes_.size() ==
-        1) {  // or the tube's long way, to which the edges of ψ's support are parallel
+    // Or it is the tube's long way, to which the edges of ψ's support are parallel.
+    if (tubes_.size() == 1) {
       const Point normal(-frame.basis(1, 0), frame.basis(0, 0));
       const Point along = tubes_[0].covariances[after] * normal;
       frame.basis.col(1) = along / std::sqrt(normal.dot(along));
@@ -129,15 +129,13 @@ Frame Survey::make_frame(const Model& model, const Prior& prior, Step step) cons
   frame.eta_offset = frame.inverse * pad<Point>(model.linear.offset.vector(step) +
                                                 input.lazyProduct(frame.neutral));
 
-  frame.region.fill({kInfinity, -kInfinity});
+  frame.region.fill(kEmptyInterval);
   for (const Tube& tube : tubes_) {
     const Point centre = frame.inverse * tube.centres[after];
     const Square covariance = frame.inverse * tube.covariances[after] * frame.inverse.transpose();
     for (int axis = 0; axis < 2; ++axis) {
       const double reach = tube.reach * std::sqrt(covariance(axis, axis));
-      Interval& region = frame.region[axis];
-      region = {std::min(region.lower, centre[axis] - reach),
-                std::max(region.upper, centre[axis] + reach)};
+      frame.region[axis] = hull(frame.region[axis], {centre[axis] - reach, centre[axis] + reach});
     }
   }
   return frame;

@@ -18,6 +18,9 @@ using AlignedDoubles = std::vector<double, Eigen::aligned_allocator<double>>;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+inline constexpr double kLogRootOfTwoPi = 0.9189385332046727;
+// For its probability, an equality counts as an interval of this many deviations.
+inline constexpr double kEqualityWidth = 1e-12;
 
 struct Interval {
   double lower = -kInfinity;
@@ -29,6 +32,17 @@ struct Interval {
   double excess(double z) const { return std::max(lower - z, z - upper); }
   double clamp(double z) const { return std::min(std::max(z, lower), upper); }
 };
+
+inline constexpr Interval kEmptyInterval{kInfinity, -kInfinity};
+
+inline Interval intersection(Interval a, Interval b) {
+  return {std::max(a.lower, b.lower), std::min(a.upper, b.upper)};
+}
+
+// The least interval that holds both.
+inline Interval hull(Interval a, Interval b) {
+  return {std::min(a.lower, b.lower), std::max(a.upper, b.upper)};
+}
 
 constexpr double square(double x) { return x * x; }
 

@@ -22,10 +22,6 @@ double Quadratic::operator()(Step step, const VectorView& z, const std::vector<i
   return total;
 }
 
-Step Quadratic::last_change() const {
-  return std::max({weight.last_change(), target.last_change(), linear.last_change()});
-}
-
 double Bounds::value(Step step, int row, const VectorView& next, const VectorView& control) const {
   const double from_state = matrix.matrix(step).row(row).dot(next);
   return control_matrix.empty() ? from_state
@@ -63,6 +59,14 @@ void Model::advance(Step step, const VectorView& state, const VectorView& contro
          linear.input.matrix(step).lazyProduct(control) + linear.offset.vector(step);
 }
 
+void Model::advance_points(Step step, const MatrixView& from, const MatrixView& acting,
+                           Eigen::Ref<Matrix> to) const {
+  nonlinear->evaluate({step}, from, acting, to);
+  for (const int angle : nonlinear->angles()) {
+    to.col(angle) = from.col(angle) + (to.col(angle) - from.col(angle)).unaryExpr(&wrapped);
+  }
+}
+
 RowMatrix Model::transition(Step step, const VectorView& state, const VectorView& control) const {
   if (!nonlinear) return linear.transition.matrix(step);
   Linearisation result;
@@ -94,11 +98,17 @@ void Model::add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) const 
 }
 
 double Model::final_cost(const VectorView& state) const {
-  if (!end_function) return end_cost(0, state, angles);
-  const Matrix point = state(end_states).transpose();
-  Matrix value(1, 1);
-  end_function->evaluate({}, point, point.leftCols(0), value);
-  return value(0, 0);
+  double cost = end_cost(0, state, angles);
+  add_end_function(as_point(state), Eigen::Map<Vector>(&cost, 1));
+  return cost;
+}
+
+void Model::add_end_function(const MatrixView& points, Eigen::Ref<Vector> costs) const {
+  if (!end_function) return;
+  const Matrix named = points(Eigen::all, end_states);
+  Matrix values(costs.size(), 1);
+  end_function->evaluate({}, named, named.leftCols(0), values);
+  costs += values;
 }
 
 Diagnosis Model::bounds_violation(Step step, const VectorView& control,

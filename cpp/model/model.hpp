@@ -23,7 +23,6 @@ struct Quadratic {
   bool empty() const { return weight.empty(); }
   // The entries of z − target listed in `angles` are taken the short way round.
   double operator()(Step step, const VectorView& z, const std::vector<int>& angles = {}) const;
-  Step last_change() const;
 };
 
 // The A and B of each step: a linear plant's own, or a nonlinear plant's along a plan.
@@ -82,6 +81,9 @@ struct Model {
   // next = f(state, control). They must not overlap.
   void advance(Step step, const VectorView& state, const VectorView& control,
                Eigen::Ref<Vector> next) const;
+  // The same for a nonlinear plant and a row per point. Angles stay continuous, as in EP's chain.
+  void advance_points(Step step, const MatrixView& from, const MatrixView& acting,
+                      Eigen::Ref<Matrix> to) const;
   // ∂f/∂x. Allocates.
   RowMatrix transition(Step step, const VectorView& state, const VectorView& control) const;
   // A step's cost is its quadratic cost plus its other costs.
@@ -91,6 +93,8 @@ struct Model {
   void add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) const;
   // Infinite if the end state is a failure.
   double final_cost(const VectorView& state) const;
+  // Adds the end cost of each row of `points`, if that cost is a function.
+  void add_end_function(const MatrixView& points, Eigen::Ref<Vector> costs) const;
   // The largest violation on the step from `state` to `next`; its step is negative if there is
   // none.
   Diagnosis violation(Step step, const VectorView& state, const VectorView& control,

@@ -22,9 +22,7 @@ class Series {
   bool empty() const { return length_ == 0; }
   bool varies() const { return length_ > 1; }
   int rows() const { return rows_; }
-  int columns() const { return columns_; }
   Step start() const { return start_; }
-  Step length() const { return length_; }
   Step last_change() const { return varies() ? start_ + length_ - 1 : 0; }
 
   Eigen::Map<const RowMatrix> matrix(Step step) const { return {at(step), rows_, columns_}; }

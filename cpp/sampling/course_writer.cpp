@@ -242,7 +242,7 @@ void Writer::write_limits() {
       leg().checks.push_back({LinearForm(form_), row.limit});
     }
   }
-  if (walls_.contradictory()) leg().checks.push_back({LinearForm(), {kInfinity, -kInfinity}});
+  if (walls_.contradictory()) leg().checks.push_back({LinearForm(), kEmptyInterval});
   leg().constraint_bounds = walls_.constraint_bounds(i_);
 }
 

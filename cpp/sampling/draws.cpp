@@ -9,8 +9,6 @@ namespace {
 constexpr int kCounters = kBlock / 4;  // word k of counter c belongs to sample k × kCounters + c
 // Single precision serves intervals that are wider than this, and that begin nearer than this.
 constexpr float kNarrow = 0.02, kFar = 5;
-constexpr double kNarrowest = 1e-12;  // an equality counts as this wide, as it does in EP
-constexpr double kLogRootOfTwoPi = 0.9189385332046727;
 
 // Two vectors of words go through the generator side by side: one alone leaves the pipeline idle.
 struct Twin {
@@ -66,7 +64,7 @@ struct Drawn {
 // In a narrow or a distant interval, an exponential that is tangent to the normal density.
 Drawn draw_exponential(double lower, double upper, std::uint32_t bits) {
   const bool reflected = lower + upper < 0;
-  const double near = reflected ? -upper : lower, width = std::max(upper - lower, kNarrowest);
+  const double near = reflected ? -upper : lower, width = std::max(upper - lower, kEqualityWidth);
   const double rate = std::max(near + std::min(width / 2, 1 / std::max(near, 1.0)), 1e-9);
   const double mass = -std::expm1(-rate * width);
   const double decay = -std::log1p(-mass * (bits + 0.5) * 0x1p-32);

@@ -5,12 +5,12 @@
 namespace pathep::sampling {
 namespace {
 
-constexpr int kMostSweeps = 2000;
 // EP's weights are rough, so a mode is sampled unless it is far lighter than this,
 constexpr double kLightestMode = 1e-5;
 constexpr double kExtraShare = 0.05;  // and with this much more than its weight.
 constexpr double kUndecidedShare = 0.25;
 constexpr int kFewestPerMode = 16;
+constexpr double kKeptPrecision = 0.15;  // of a site whose limit is not linear
 
 }  // namespace
 
@@ -23,22 +23,49 @@ Guide::Guide(std::shared_ptr<const Formulation> formulation) : modes_(std::move(
 
 void Guide::solve(const Situation& situation, const Accuracy& accuracy) {
   int budget = kMostSweeps;
-  modes_.solve(situation, accuracy, budget);
+  status_ = modes_.solve(situation, accuracy, budget).status;
   if (modes_.size() > 1 && !accuracy.whole_chain)
     modes_.bring_up_rivals(situation, accuracy, budget);
+}
+
+Plan Guide::bare_plan() {
+  Plan plan = modes_.plan();
+  plan.gains.resize(0, 0);
+  plan.modes.clear();
+  plan.weight = 1;
+  return plan;
+}
+
+// A site narrows its row on both sides, and a wall on one side only. Unless the draws are truncated
+// in its place, the rare paths far from the wall get huge weights. So those sites are made blunter,
+// with the same force at the mean.
+Chain& Guide::widened(Chain& chain) {
+  const Formulation& formulation = leader().formulation();
+  if (formulation.model().constraints.empty()) return chain;
+  Chain& copy = copies_.emplace_back(chain);
+  copy.propagate_means(leader().start());
+  for (int i = 0; i < copy.length(); ++i) {
+    for (int row = formulation.limits().size(); row < copy.row_count(i); ++row) {
+      Site& site = copy.site(i, row);
+      site.shift -= (1 - kKeptPrecision) * site.precision * site.mean;
+      site.precision *= kKeptPrecision;
+    }
+  }
+  copy.touch(copy.length() - 1);
+  return copy;
 }
 
 // The leader's chain without the sites of the end cost and of the limits that are not linear.
 Chain& Guide::make_undecided() {
   const Formulation& formulation = leader().formulation();
-  undecided_ = leader().chain();
-  Chain& chain = *undecided_;
+  Chain& chain = copies_.emplace_back(leader().chain());
   for (int i = 0; i < chain.length(); ++i) chain.set_row_count(i, formulation.limits().size());
   formulation.write_end(chain, formulation.model().steps);
   return chain;
 }
 
 std::vector<Proposal> Guide::proposals(int samples) {
+  copies_.clear();
   const Vector weights = modes_.weights();
   std::vector<std::pair<Chain*, double>> shares;
   double total = 0;
@@ -51,7 +78,7 @@ std::vector<Proposal> Guide::proposals(int samples) {
   };
   for (int mode = 0; mode < modes_.size(); ++mode) {
     if (mode > 0 && weights[mode] < kLightestMode) continue;
-    offer(modes_.planner(mode).window().chain(), weights[mode] + kExtraShare);
+    offer(widened(modes_.planner(mode).window().chain()), weights[mode] + kExtraShare);
   }
   const Model& model = leader().formulation().model();
   if (model.end_function || !model.constraints.empty()) offer(make_undecided(), kUndecidedShare);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "math/threads.hpp"
@@ -33,7 +32,7 @@ Tally Island::run(const Course& course, const Source& source, int samples, bool 
     begin_leg(i);
     move(leg, course.front + i);
     if (i == 0)
-      first_noise_ = records(1).middleCols(course.layout.old_noise(), course.layout.noises);
+      families_.found(records(1).middleCols(course.layout.old_noise(), course.layout.noises));
     if (!replace_dead()) {
       tally.extinction = nearest_miss(course.front + i);
       return tally;
@@ -47,7 +46,7 @@ Tally Island::run(const Course& course, const Source& source, int samples, bool 
     return tally;
   }
   tally.log_evidence = log_evidence_ + sums.largest + std::log(sums.total / samples);
-  tally_families(tally);
+  families_.tally(weights_.data(), course.prior->spread().matrix(course.front), tally);
   if (paths) tally_paths(tally);
   return tally;
 }
@@ -70,13 +69,10 @@ void Island::populate() {
   outlook_.resize(rows);
   weights_.resize(rows);
   alive_.resize(rows / kBlock);
-  family_.resize(samples_);
-  std::iota(family_.begin(), family_.end(), 0);
   resampler_.resize(samples_);
   lineage_.clear();
   copies_before_.clear();
   log_evidence_ = course_->log_constant;
-  baseline_ = 1.0 / samples_;
   until_weighing_ = weighing_period_ = 1;
   evenness_ = 1;
 }
@@ -164,7 +160,7 @@ void Island::move(const Leg& leg, Step step) {
   auto to = records(i + 1).leftCols(model.states);
   const Moves moves{{step}, records(i).leftCols(model.states), controls_.topRows(samples_), to};
   if (model.nonlinear) {
-    ModelCalls::advance(model, step, moves.from, moves.controls, to);
+    model.advance_points(step, moves.from, moves.controls, to);
     for (int at = 0; at < samples_; at += kBlock) finish_block(leg, at);
   }
   calls_.check_constraints(model, moves, leg.constraint_bounds, alive_.data());
@@ -176,13 +172,13 @@ bool Island::replace_dead() {
   if (survivors == 0) return false;
   if (survivors == samples_) return true;
   log_evidence_ += std::log(static_cast<double>(survivors) / samples_);
-  baseline_ += (samples_ - survivors) / square(samples_);
+  families_.follow_replacement(resampler_);
   make_copies();
   return true;
 }
 
 void Island::make_copies() {
-  const auto copy = [this](auto* values) {
+  const auto copy = [this](double* values) {
     for (const Copy& pair : resampler_) values[pair.child] = values[pair.parent];
   };
   const Layout& layout = course_->layout;
@@ -190,7 +186,6 @@ void Island::make_copies() {
     const bool is_noise = column >= layout.noise() && column < layout.score();
     if (!is_noise || paths_ || course_->weighted_on_the_way) copy(columns_[column]);
   }
-  copy(family_.data());
   // Until the last leg, the log weights of a course that is not weighted on the way are all equal.
   if (course_->weighted_on_the_way || source_.lookahead + 1 == course_->legs.size()) {
     copy(log_weights_.data());
@@ -218,9 +213,7 @@ void Island::resample_if_uneven(const Leg& leg) {
   alignas(64) std::uint32_t bits[kBlock];
   draw_bits(source_.on(Source::kResampling), 0, bits);
   resampler_.resample(weights_.data(), bits[0] * 0x1p-32);
-  by_family_.setZero(samples_);
-  for (int i = 0; i < samples_; ++i) by_family_[family_[i]] += resampler_.surplus(i);
-  baseline_ += by_family_.squaredNorm() / square(samples_);
+  families_.follow_resampling(resampler_);
   make_copies();
   log_weights_.setZero();  // so that with the outlook they are equal
   add_outlook(log_weights_);
@@ -260,29 +253,6 @@ Diagnosis Island::nearest_miss(Step step) {
     }
   }
   return nearest;
-}
-
-void Island::tally_families(Tally& tally) {
-  by_family_.setZero(samples_);
-  for (int i = 0; i < samples_; ++i) by_family_[family_[i]] += weights_[i];
-  by_family_ /= by_family_.sum();
-  tally.concentration = by_family_.squaredNorm();
-  tally.baseline = baseline_;
-  const int m = course_->layout.noises;
-  const auto spread = course_->prior->spread().matrix(course_->front);
-  for (Vector* moment : {&tally.control, &tally.first_moment, &tally.second_moment})
-    moment->resize(m);
-  auto controls = outlook_.head(samples_);
-  for (int j = 0; j < m; ++j) {
-    controls.setZero();
-    for (int k = 0; k < m; ++k) {
-      if (spread(j, k) != 0) controls += spread(j, k) * first_noise_.col(k);
-    }
-    tally.control[j] = by_family_.dot(controls);
-    controls = by_family_.array() * (controls.array() - tally.control[j]);
-    tally.first_moment[j] = by_family_.dot(controls);
-    tally.second_moment[j] = controls.squaredNorm();
-  }
 }
 
 // Hands the final weights back from each copy to its parent, a leg at a time.

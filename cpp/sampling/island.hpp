@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sampling/course.hpp"
+#include "sampling/families.hpp"
 #include "sampling/model_calls.hpp"
 #include "sampling/resampling.hpp"
 #include "sampling/tally.hpp"
@@ -36,26 +37,25 @@ class Island {
   WeightSums final_weights();
 
   Diagnosis nearest_miss(Step step);
-  void tally_families(Tally& tally);
   void tally_paths(Tally& tally);
 
   const Course* course_ = nullptr;
   Source source_;
   int samples_ = 0;
   bool paths_ = false;
-  double log_evidence_ = 0, baseline_ = 0;
+  double log_evidence_ = 0;
   int until_weighing_ = 0, weighing_period_ = 1;
   double evenness_ = 1;  // the effective share of the samples, when last weighed
 
-  Matrix records_, controls_, first_noise_;
+  Matrix records_, controls_;
   std::vector<double*> columns_;
-  Vector log_weights_, outlook_, by_family_;
+  Vector log_weights_, outlook_;
   std::vector<float> weights_;
-  std::vector<int> family_;
   std::vector<BlockMask> alive_;
   std::vector<Copy> lineage_;               // with paths: every copy made,
   std::vector<std::size_t> copies_before_;  // and their number before each leg
   Resampler resampler_;
+  Families families_;
   ModelCalls calls_;
 };
 

@@ -33,7 +33,7 @@ void screen_obstacles(const ObstacleField& field, const Moves& moves, const Inte
     for (; i + kDoubleLanes <= out.rows(); i += kDoubleLanes) measure(Doubles{}, i);
     for (; i < out.rows(); ++i) measure(0.0, i);
     out.col(row) = out.col(row).array().sqrt() - radius;
-    for (i = 0; !shape.edges().empty() && i < out.rows(); ++i) {
+    for (i = 0; !shape.is_disc() && i < out.rows(); ++i) {
       if (distances[i] >= bounds[row].lower) continue;
       distances[i] =
           shape.separation(obstacle.point(moves.from, i), obstacle.point(moves.to, i)).distance;
@@ -42,22 +42,6 @@ void screen_obstacles(const ObstacleField& field, const Moves& moves, const Inte
 }
 
 }  // namespace
-
-void add_end_function(const Model& model, const MatrixView& states, Vector& costs) {
-  if (!model.end_function) return;
-  const Matrix named = states(Eigen::all, model.end_states);
-  Matrix values(costs.size(), 1);
-  model.end_function->evaluate({}, named, named.leftCols(0), values);
-  costs += values;
-}
-
-void ModelCalls::advance(const Model& model, Step step, const MatrixView& from,
-                         const MatrixView& controls, Eigen::Ref<Matrix> to) {
-  model.nonlinear->evaluate({step}, from, controls, to);
-  for (const int angle : model.nonlinear->angles()) {
-    to.col(angle) = from.col(angle) + (to.col(angle) - from.col(angle)).unaryExpr(&wrapped);
-  }
-}
 
 void ModelCalls::check_constraints(const Model& model, const Moves& moves,
                                    const std::vector<Interval>& bounds, BlockMask* alive) {
@@ -111,7 +95,7 @@ void ModelCalls::charge_end(const Course& course, const MatrixView& states,
                             Eigen::Ref<Vector> log_weights) {
   const Model& model = *course.model;
   costs_.setZero(log_weights.size());
-  add_end_function(model, states, costs_);
+  model.add_end_function(states, costs_);
   add_cost_with_angles(model, model.end_cost, 0, states);
   log_weights -= costs_ * (1 / course.prior->temperature());
 }

@@ -5,14 +5,8 @@
 
 namespace pathep::sampling {
 
-// Adds the end cost of each row of `states`, if that cost is a function.
-void add_end_function(const Model& model, const MatrixView& states, Vector& costs);
-
 class ModelCalls {
  public:
-  // Writes the next states of a nonlinear plant. Angles stay continuous, as they do in EP's chain.
-  static void advance(const Model& model, Step step, const MatrixView& from,
-                      const MatrixView& controls, Eigen::Ref<Matrix> to);
   // Clears the bits of the moves that leave the bounds.
   void check_constraints(const Model& model, const Moves& moves,
                          const std::vector<Interval>& bounds, BlockMask* alive);

@@ -10,6 +10,36 @@ namespace pathep {
 using sampling::Estimate;
 using sampling::Guide;
 
+namespace {
+
+Plan sampled_plan(const Formulation& formulation, const Situation& situation,
+                  const Estimate& result) {
+  const Model& model = formulation.model();
+  const Prior& prior = formulation.prior();
+  const int n = model.states, m = model.controls;
+  const Eigen::Index legs = result.means.rows();
+  Plan plan;
+  plan.mean.resize(legs + 1, n);
+  plan.mean << situation.state.transpose(), result.means.leftCols(n);
+  plan.covariances.setZero(legs + 1, n * n);
+  plan.covariances.bottomRows(legs) = result.covariances;
+  plan.controls.resize(legs, m);
+  for (Eigen::Index i = 0; i < legs; ++i) {
+    auto control = plan.controls.row(i).transpose();
+    prior.neutral(model, situation.step + i, control);
+    if (i == 0) {  // to the bit what control() gives
+      control += result.control;
+    } else {
+      control += prior.spread()
+                     .matrix(situation.step + i)
+                     .lazyProduct(result.means.row(i).tail(m).transpose());
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
 MonteCarlo::MonteCarlo(std::shared_ptr<const Model> model, const MonteCarloOptions& options)
     : Controller(model),
       options_(options),
@@ -35,72 +65,65 @@ std::optional<Guide> MonteCarlo::guide_if_needed(
   return Guide(formulation);
 }
 
-Estimate MonteCarlo::estimate(const Situation& situation, std::optional<Guide>& guide,
-                              bool for_plan) {
-  if (guide) guide->solve(situation, for_plan ? kConverged : kRealTime);
+Estimate MonteCarlo::sample(const Situation& situation, std::optional<Guide>& guide,
+                            bool with_margins, bool for_plan) {
   std::vector<sampling::Proposal> proposals;
   if (guide && options_.guided) proposals = guide->proposals(options_.samples);
-  const sampling::Source source{key_, static_cast<std::uint32_t>(situation.step)};
-  Estimate result;
-  for (const double share : kMarginShares) {
-    walls_.look_from(situation, share, guide ? &guide->leader() : nullptr);
-    std::vector<sampling::Voyage> voyages;
-    for (int own = 0; own < std::max<int>(proposals.size(), 1); ++own) {
-      voyages.push_back({sampling::write_course(*formulation_, situation, walls_, proposals, own),
-                         proposals.empty() ? options_.samples : proposals[own].samples});
-    }
-    result = archipelago_.run(voyages, source, for_plan);
-    if (result.survived()) return result;
-    if (options_.margin == 0 || !model().limits_states()) break;
+  walls_.look_from(situation, with_margins, guide ? &guide->leader() : nullptr);
+  std::vector<sampling::Voyage> voyages;
+  for (int own = 0; own < std::max<int>(proposals.size(), 1); ++own) {
+    voyages.push_back({sampling::write_course(*formulation_, situation, walls_, proposals, own),
+                       proposals.empty() ? options_.samples : proposals[own].samples});
   }
-  if (!guide) guide.emplace(formulation_).solve(situation, kConverged);
-  return result;
+  return archipelago_.run(voyages, {key_, static_cast<std::uint32_t>(situation.step)}, for_plan);
+}
+
+// Paths with less margin, or none, would hardly push back from inside a margin. So if none keeps
+// the margins, the controls are EP's, which gives up only as much of them as it must.
+MonteCarlo::Answer MonteCarlo::answer(const Situation& situation, std::optional<Guide>& guide,
+                                      bool for_plan) {
+  if (guide) guide->solve(situation, for_plan ? kConverged : kRealTime);
+  Estimate estimate = sample(situation, guide, true, for_plan);
+  Guide* stand_in = nullptr;
+  if (!estimate.survived()) {
+    if (options_.margin > 0 && model().limits_states()) {
+      std::optional<Guide> unhindered;  // the evidence needs a guide that has no margins either
+      if (options_.guided && for_plan) {
+        unhindered.emplace(sampling::formulate_paths({formulation_, &formulation_->model()}, 0))
+            .solve(situation, kConverged);
+      }
+      estimate = sample(situation, unhindered ? unhindered : guide, false, for_plan);
+    }
+    if (!guide) guide.emplace(formulation_).solve(situation, kConverged);
+    if (!estimate.survived() || guide->status() == Status::kOk) stand_in = &*guide;
+  }
+  Outcome outcome;
+  if (!estimate.survived()) {
+    outcome = {Status::kNoSurvivors, estimate.extinction};
+  } else if (estimate.degenerate && (for_plan || stand_in == nullptr)) {
+    outcome.status = Status::kNotConverged;
+  }
+  return {std::move(estimate), outcome, stand_in};
 }
 
 Outcome MonteCarlo::decide(const Situation& situation, Vector& control) {
-  std::optional<Guide> stand_in;
-  std::optional<Guide>& guide = guide_ ? guide_ : stand_in;
-  const Estimate result = estimate(situation, guide, false);
-  if (!result.survived()) {
-    if (guide) guide->first_control(control);
-    return {Status::kNoSurvivors, result.extinction};
+  std::optional<Guide> temporary;
+  const auto [result, outcome, stand_in] = answer(situation, guide_ ? guide_ : temporary, false);
+  if (stand_in != nullptr) {
+    stand_in->first_control(control);
+  } else {
+    formulation_->prior().neutral(model(), situation.step, control);
+    control += result.control;
   }
-  formulation_->prior().neutral(model(), situation.step, control);
-  control += result.control;
-  return {};
+  return outcome;
 }
 
 Plan MonteCarlo::make_plan(const Situation& situation) {
   std::optional<Guide> guide = guide_if_needed(formulation_);
-  const Estimate result = estimate(situation, guide, true);
-  Plan plan;
-  if (result.survived()) {
-    const Prior& prior = formulation_->prior();
-    const int n = model().states, m = model().controls;
-    const Eigen::Index legs = result.means.rows();
-    plan.mean.resize(legs + 1, n);
-    plan.mean << situation.state.transpose(), result.means.leftCols(n);
-    plan.covariances.setZero(legs + 1, n * n);
-    plan.covariances.bottomRows(legs) = result.covariances;
-    plan.controls.resize(legs, m);
-    for (Eigen::Index i = 0; i < legs; ++i) {
-      auto control = plan.controls.row(i).transpose();
-      prior.neutral(model(), situation.step + i, control);
-      if (i == 0) {  // to the bit what control() gives
-        control += result.control;
-      } else {
-        control += prior.spread()
-                       .matrix(situation.step + i)
-                       .lazyProduct(result.means.row(i).tail(m).transpose());
-      }
-    }
-  } else if (guide) {
-    plan = guide->plan();
-    plan.gains.resize(0, 0);
-    plan.modes.clear();
-    plan.weight = 1;
-    plan.outcome = {Status::kNoSurvivors, result.extinction};
-  }
+  const auto [result, outcome, stand_in] = answer(situation, guide, true);
+  Plan plan =
+      stand_in != nullptr ? stand_in->bare_plan() : sampled_plan(*formulation_, situation, result);
+  plan.outcome = outcome;
   plan.log_evidence = result.log_evidence;
   plan.log_evidence_error = result.log_evidence_error;
   plan.control_error = result.control_error;

@@ -29,6 +29,12 @@ class MonteCarlo final : public Controller {
   void begin_episode(std::uint64_t seed, std::uint32_t episode) override;
 
  private:
+  struct Answer {
+    sampling::Estimate estimate;
+    Outcome outcome;
+    sampling::Guide* stand_in;  // if not null, it has been solved and its controls are to be used
+  };
+
   Outcome decide(const Situation& situation, Vector& control) override;
   Plan make_plan(const Situation& situation) override;
   void forget() override;
@@ -37,9 +43,9 @@ class MonteCarlo final : public Controller {
 
   std::optional<sampling::Guide> guide_if_needed(
       const std::shared_ptr<const Formulation>& formulation) const;
-  // If no sample survives, `guide` is left solved.
-  sampling::Estimate estimate(const Situation& situation, std::optional<sampling::Guide>& guide,
-                              bool for_plan);
+  sampling::Estimate sample(const Situation& situation, std::optional<sampling::Guide>& guide,
+                            bool with_margins, bool for_plan);
+  Answer answer(const Situation& situation, std::optional<sampling::Guide>& guide, bool for_plan);
 
   MonteCarloOptions options_;
   Words key_;

@@ -7,12 +7,25 @@
 namespace pathep::sampling {
 namespace {
 
+constexpr int kFewestPaths = 3, kFewestFamilies = 10, kSamplesPerFamily = 4000;
+
 template <class Visit>  // visit(tally, its share of the evidence)
 void for_each_survivor(const std::vector<Tally>& tallies, double log_evidence, Visit visit) {
   for (const Tally& tally : tallies) {
     const double share = std::exp(tally.log_evidence - log_evidence);
     if (share > 0) visit(tally, share);
   }
+}
+
+// Weights that fall off so steeply show that the samples have not reached the paths that matter.
+// Copying alone leaves a small population with few families, so fewer are asked of it.
+bool is_degenerate(const std::vector<Tally>& tallies, double log_evidence, std::int64_t samples) {
+  std::int64_t paths = 0, families = 0;
+  for_each_survivor(tallies, log_evidence, [&](const Tally& tally, double share) {
+    if (share > kNegligibleShare) paths += tally.paths, families += tally.families;
+  });
+  return paths < kFewestPaths ||
+         (families < kFewestFamilies && families * kSamplesPerFamily < samples);
 }
 
 // The evidence's relative variance, widened so that 1.96 deviations are about Student's 95% point.
@@ -69,6 +82,7 @@ Estimate pool(const std::vector<Tally>& tallies, std::int64_t samples, bool by_i
     const double kept = (1 - tally.concentration) / std::max(1 - tally.baseline, 0.5);
     relative_variance += square(share) * (1 - kept);
   });
+  estimate.degenerate = is_degenerate(tallies, estimate.log_evidence, samples);
   if (by_islands) relative_variance = spread_of_islands(tallies, estimate.log_evidence);
   // Few families hide their own spread, by about this much; it is negligible once there are many.
   Vector variance = square(concentration) * control_variance;

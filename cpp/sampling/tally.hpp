@@ -11,12 +11,15 @@
 
 namespace pathep::sampling {
 
+inline constexpr double kNegligibleShare = 1e-9;  // of the weight
+
 // W is a family's share of the final weight, and u its first control less the neutral one.
 struct Tally {
   double log_evidence = -kInfinity;
-  double concentration = 0;  // Σ W²
-  double baseline = 0;       // what Σ W² would be from the number of samples and from copying alone
-  Vector control;            // Σ W u
+  double concentration = 0;     // Σ W²
+  int paths = 0, families = 0;  // whose share is not negligible
+  double baseline = 0;  // what Σ W² would be from the number of samples and from copying alone
+  Vector control;       // Σ W u
   Vector first_moment, second_moment;  // Σ W² (u − control), and the same of its square
   RowMatrix means, covariances;        // if asked for: a row per leg, of (x, w) and of x
   Diagnosis extinction;                // where the last sample died, if none is left
@@ -26,6 +29,7 @@ struct Tally {
 
 struct Estimate {
   double log_evidence = -kInfinity, log_evidence_error = kInfinity, effective_samples = 0;
+  bool degenerate = false;  // so few samples have any weight that even the errors mean nothing
   Vector control, control_error;
   RowMatrix means, covariances;
   Diagnosis extinction;

@@ -18,10 +18,10 @@ Walls::Walls(const Formulation& formulation)
   if (!formulation.model().nonlinear) margins_.measure_feedback(formulation.model().linear, 0);
 }
 
-void Walls::look_from(const Situation& situation, double share, Window* planned) {
+void Walls::look_from(const Situation& situation, bool with_margins, Window* planned) {
   planned_ = need_plan(*formulation_) ? planned : nullptr;
   front_ = situation.step;
-  share_ = share;
+  with_margins_ = with_margins;
   has_previous_ = situation.has_previous;
   previous_ = situation.previous;
   formulation_->model().saturate(front_, nullptr, previous_);  // so that both limits can be met
@@ -29,12 +29,7 @@ void Walls::look_from(const Situation& situation, double share, Window* planned)
 
 // A row that is out of the control's reach gets no margin, but a path must still keep its limit.
 Interval Walls::tightened(Interval limit, const Margin& margin, int lookahead) const {
-  if (lookahead < margin.reach) return limit;
-  const Interval full = margin.apply(limit, lookahead);
-  const auto part = [&](double from, double to) {
-    return std::isfinite(to - from) ? to + (1 - share_) * (from - to) : from;
-  };
-  return {part(limit.lower, full.lower), part(limit.upper, full.upper)};
+  return with_margins_ && lookahead >= margin.reach ? margin.apply(limit, lookahead) : limit;
 }
 
 const std::vector<LimitRow>& Walls::rows(int lookahead) {

@@ -16,8 +16,8 @@ class Walls {
   // The formulation must outlive this object and its copies.
   explicit Walls(const Formulation& formulation);
 
-  // `share` of each margin is applied. If they depend on a plan, they are those of `planned`.
-  void look_from(const Situation& situation, double share, Window* planned = nullptr);
+  // Margins that depend on a plan are those of `planned`.
+  void look_from(const Situation& situation, bool with_margins, Window* planned = nullptr);
   // The linear rows at a lookahead, each with its bounds in `limit`; valid until the next call.
   const std::vector<LimitRow>& rows(int lookahead);
   // The bounds of each row of the model's other constraints, in order.
@@ -37,11 +37,7 @@ class Walls {
   Window* planned_ = nullptr;
   Step front_ = 0;
   Vector previous_;
-  bool has_previous_ = false;
-  double share_ = 1;
+  bool has_previous_ = false, with_margins_ = true;
 };
-
-// Margins give way in these stages when no path keeps them.
-inline constexpr double kMarginShares[] = {1, 0.5, 0};
 
 }  // namespace pathep

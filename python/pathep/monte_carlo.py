@@ -15,7 +15,8 @@ class MonteCarlo(Controller):
     """Path-integral control by sampling paths, and replacing those that hit a limit by survivors.
 
     Its plans have `control_error`, `log_evidence_error` and `effective_samples`. If every sample
-    dies, even with no margins, the status is NO_SURVIVORS and the control is EP's.
+    dies, even with no margins, the status is NO_SURVIVORS and the control is EP's. If next to
+    no samples have any weight, it is NOT_CONVERGED: use `guided=True`.
 
     Args:
         problem: What to control. It must have an end.
