@@ -87,8 +87,8 @@ MonteCarlo::Answer MonteCarlo::answer(const Situation& situation, std::optional<
   Guide* stand_in = nullptr;
   if (!estimate.survived()) {
     if (options_.margin > 0 && model().limits_states()) {
-      std::optional<Guide> unhindered;  // the evidence needs a guide that has no margins either
-      if (options_.guided && for_plan) {
+      std::optional<Guide> unhindered;  // these paths need a guide that has no margins either
+      if (options_.guided) {
         unhindered.emplace(sampling::formulate_paths({formulation_, &formulation_->model()}, 0))
             .solve(situation, kConverged);
       }
@@ -100,7 +100,7 @@ MonteCarlo::Answer MonteCarlo::answer(const Situation& situation, std::optional<
   Outcome outcome;
   if (!estimate.survived()) {
     outcome = {Status::kNoSurvivors, estimate.extinction};
-  } else if (estimate.degenerate && (for_plan || stand_in == nullptr)) {
+  } else if (estimate.degenerate) {
     outcome.status = Status::kNotConverged;
   }
   return {std::move(estimate), outcome, stand_in};
