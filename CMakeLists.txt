@@ -51,7 +51,8 @@ endforeach()
 
 set(flags_generic "")
 set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+# Eigen's fast square root, at this level only, gives 0 for a subnormal double and NaN for infinity.
+set(flags_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl -mavx512bw -DEIGEN_FAST_MATH=0)
 
 foreach(level IN LISTS PATHEP_LEVELS)
   add_library(core_${level} STATIC ${core_sources})

@@ -98,6 +98,13 @@ def test_any_magnitudes_give_a_mean_inside_and_no_nan():
     assert np.all((new_var >= 0) & (new_var <= var * (1 + 1e-9)))
 
 
+def test_a_subnormal_variance_is_as_good_in_a_wide_vector_as_alone():
+    variance = np.full(16, 2.0**-1030)
+    log_mass, mean, _ = pe.truncated_moments(0, variance, 0, np.inf)
+    np.testing.assert_allclose(log_mass, np.log(0.5))
+    np.testing.assert_allclose(mean, 2.0**-515 * np.sqrt(2 / np.pi))
+
+
 def test_arguments_broadcast():
     mean, upper = np.float32([[0], [1], [2]]), np.arange(1, 9)[::2]
     results = np.array(pe.truncated_moments(mean, 2, [-1], upper))
