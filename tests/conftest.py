@@ -8,6 +8,8 @@ import pytest
 
 import pathep as pe
 
+SANITIZED = "san.so" in os.getenv("LD_PRELOAD", "")  # by tools/sanitize.sh
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _ctrl_c_raises():
@@ -37,3 +39,13 @@ def python():
         return result.stdout
 
     return run
+
+
+def pytest_runtest_setup(item):
+    if SANITIZED and (mark := item.get_closest_marker("unsanitized")):
+        pytest.skip(f"not under a sanitizer: {mark.args[0]}")
+
+
+@pytest.fixture
+def sanitized():
+    return SANITIZED

@@ -9,12 +9,12 @@
 #include <memory>
 #include <optional>
 
+#include "bindings/gil.hpp"
 #include "control/controller.hpp"
 #include "math/threads.hpp"
 
 namespace pathep::bindings {
 
-namespace py = pybind11;
 using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
 // A static Section adds one file's names to the module. Types are bound before their users.
@@ -54,7 +54,7 @@ class LongCall {
  public:
   explicit LongCall(bool release = true, const std::function<void()>* progress = nullptr)
       : watch_([progress] {
-          const py::gil_scoped_acquire gil;
+          const WithGil gil;
           if (PyErr_CheckSignals() != 0) throw py::error_already_set();
           if (progress != nullptr) (*progress)();
         }) {
@@ -63,7 +63,7 @@ class LongCall {
 
  private:
   Watch watch_;
-  std::optional<py::gil_scoped_release> released_;
+  std::optional<WithoutGil> released_;
 };
 
 // The Python-side owner of a controller. Use it through a Claim.

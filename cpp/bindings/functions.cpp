@@ -17,7 +17,7 @@ using Columns = py::array_t<double, py::array::f_style | py::array::forcecast>;
 // The last owner may be a thread that does not hold the GIL.
 std::shared_ptr<py::object> share(py::object object) {
   return {new py::object(std::move(object)), [](py::object* held) {
-            const py::gil_scoped_acquire gil;
+            const WithGil gil;
             delete held;
           }};
 }
@@ -40,7 +40,7 @@ class PythonFunction final : public Function {
 
   void evaluate(Steps steps, const MatrixView& states, const MatrixView& controls,
                 Eigen::Ref<Matrix> out) const override {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     const Eigen::Index count = states.rows();
     py::list arguments;
     arguments.append(to_columns(states));
@@ -77,7 +77,7 @@ class PythonFunction final : public Function {
   // A function that was written for one point fails with one of these errors.
   py::object call(const py::list& arguments) const {
     try {
-      return (*callable_)(*arguments);
+      return call_python(*callable_, py::tuple(arguments));
     } catch (py::error_already_set& error) {
       const PyObject* type = error.type().ptr();
       if ((type == PyExc_ValueError || type == PyExc_IndexError || type == PyExc_TypeError) &&
@@ -155,7 +155,9 @@ const Section kSection(Section::kModelParts, [](py::module_& module) {
       .def("locate",
            [](const Track& track, const Array& points) {
              RowMatrix places = as_matrix(points);
+             const LongCall call(false);
              for (auto row : places.rowwise()) {
+               checkpoint();
                const Track::Place place = track.locate({row[0], row[1]});
                row << place.along, place.offset;
              }

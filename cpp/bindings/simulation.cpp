@@ -34,7 +34,9 @@ void run_episodes(ControllerHandle& handle, const Model& plant, const Array& sta
                                data_of<double>(out, "states"),
                                data_of<double>(out, "controls")};
   std::atomic<std::int64_t> finished{0};
-  const std::function<void()> report = [&] { progress(finished.load()); };
+  const std::function<void()> report = [&] {
+    call_python(progress, py::make_tuple(finished.load()));
+  };
   const LongCall call(true, &report);
   simulate(*controller, plant, campaign, records, finished);
 }
@@ -61,13 +63,14 @@ class ForeignController final : public Controller {
 
  private:
   Outcome decide(const Situation& situation, Vector& control) override {
-    const py::gil_scoped_acquire gil;
-    control = as_vector(control_(to_array(situation.state), situation.step).cast<Array>());
+    const WithGil gil;
+    const py::tuple arguments = py::make_tuple(to_array(situation.state), situation.step);
+    control = as_vector(call_python(control_, arguments).cast<Array>());
     return {};
   }
   void forget() override {
-    const py::gil_scoped_acquire gil;
-    reset_();
+    const WithGil gil;
+    call_python(reset_);
   }
   Plan make_plan(const Situation& /*situation*/) override { throw std::logic_error("no plan"); }
   void adopt(const std::shared_ptr<const Model>& /*model*/) override {}

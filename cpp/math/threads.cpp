@@ -7,8 +7,10 @@
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <future>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 #include <utility>
 
@@ -80,17 +82,44 @@ void Loop::wait_for_helpers() {
   }
 }
 
+// Holds a pool's threads back until all have started. If the system refuses one, the others end;
+// Eigen would wait for them for ever.
+class AllOrNone : public Eigen::StlThreadEnvironment {
+ public:
+  explicit AllOrNone(int threads) : missing_(threads) {}
+
+  EnvThread* CreateThread(const std::function<void()>& work) {  // NOLINT: Eigen fixes this name
+    try {
+      auto* thread = new EnvThread([work, go = go_] {
+        if (go.get()) work();
+      });
+      if (--missing_ == 0) verdict_->set_value(true);
+      return thread;
+    } catch (const std::exception&) {
+      verdict_->set_value(false);
+      throw std::runtime_error("the system would not start so many threads; give fewer `threads`");
+    }
+  }
+
+ private:
+  int missing_;
+  std::shared_ptr<std::promise<bool>> verdict_ = std::make_shared<std::promise<bool>>();
+  std::shared_future<bool> go_ = verdict_->get_future();
+};
+
+using Pool = Eigen::ThreadPoolTempl<AllOrNone>;
+
 // Pools are never destroyed: a forked child has their memory but not their threads.
-Eigen::ThreadPool& pool_with(int threads) {
+Pool& pool_with(int threads) {
   struct Owned {
     pid_t process;
-    Eigen::ThreadPool pool;
+    Pool pool;
     Owned* replaced;
   };
   static std::atomic<Owned*> newest{nullptr};
   Owned* owned = newest;
   if (owned == nullptr || owned->process != getpid() || owned->pool.NumThreads() < threads) {
-    owned = new Owned{getpid(), Eigen::ThreadPool(threads), owned};
+    owned = new Owned{getpid(), Pool(threads, AllOrNone(threads)), owned};
     newest = owned;
   }
   return owned->pool;
@@ -111,10 +140,12 @@ void parallel_for(std::int64_t count, int threads,
   const auto loop = std::make_shared<Loop>();
   loop->count = count;
   loop->task = &task;
-  Eigen::ThreadPool& pool = pool_with(workers - 1);
-  for (int worker = 1; worker < workers; ++worker) {
-    pool.Schedule([loop, worker] { loop->help(worker); });
-  }
+  Pool& pool = pool_with(workers - 1);
+  loop->guarded([&] {
+    for (int worker = 1; worker < workers; ++worker) {
+      pool.Schedule([loop, worker] { loop->help(worker); });
+    }
+  });
   loop->work(0);
   loop->wait_for_helpers();
   if (loop->error) std::rethrow_exception(std::exchange(loop->error, nullptr));

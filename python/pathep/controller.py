@@ -1,5 +1,6 @@
 """The calls that every controller has."""
 
+import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -38,6 +39,7 @@ class Controller(ABC):
         if not isinstance(problem, Problem):
             raise TypeError(f"problem must be a Problem, got {type(problem).__name__}")
         self._problem = problem
+        self._in_step = threading.RLock()  # keeps the problem and the core's model the same
         self._check(problem)
         self._native = self._build(problem._model)
 
@@ -127,23 +129,25 @@ class Controller(ABC):
             "control_limits": control_limits,
             "control_rate_limits": control_rate_limits,
         }
-        problem = self._problem._updated(
-            _checks.integer("start", start, 0, self._problem._last_step),
-            {name: part for name, part in parts.items() if part is not ...},
-        )
-        self._check(problem)
-        self._native.update(problem._model)
-        self._problem, self._certificate = problem, None
+        with self._in_step:
+            problem = self._problem._updated(
+                _checks.integer("start", start, 0, self._problem._last_step),
+                {name: part for name, part in parts.items() if part is not ...},
+            )
+            self._check(problem)
+            self._native.update(problem._model)
+            self._problem, self._certificate = problem, None
 
     def _checked(self, x: ArrayLike, t: int) -> tuple[Array, int]:
         problem = self._problem
         return _checks.point("x", x, problem.states), _checks.integer("t", t, 0, problem._last_step)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_native": self._native.save()}
+        with self._in_step:
+            return vars(self) | {"_native": self._native.save(), "_in_step": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _in_step=threading.RLock())
         self._native = self._build(self._problem._model)
         self._native.restore(state["_native"])
 
