@@ -106,8 +106,10 @@ Plan FixedWalls::make_plan(const Situation& situation) {
   const double from = std::clamp(z, kAtTheWall, 1 - kAtTheWall);
   Plan plan;
   plan.log_evidence = z > 0 && z < 1 ? survival(z, variance_ * steps).log : -kInfinity;
-  plan.mean.setConstant(steps + 1, 1, situation.state[0]);
-  plan.covariances.setZero(steps + 1, 1);
+  plan.mean.resize(steps + 1, 1);
+  plan.covariances.resize(steps + 1, 1);
+  plan.mean(0, 0) = situation.state[0];
+  plan.covariances(0, 0) = 0;
   const auto& rule = exact::GaussLegendre::rule();
   for (Step k = 1; k <= steps; ++k) {
     checkpoint();

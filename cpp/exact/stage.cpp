@@ -110,6 +110,7 @@ Table Stage::integrate_lines(const std::array<Axis, 2>& axes, const Stage* next)
     const double across = result.axes[1][j];
     if (!load_line(across, next, line, axis)) continue;
     for (int i = 0; i < axes[0].count; ++i) {
+      if (i % 4096 == 4095) checkpoint();
       if (domain_.may_move_down()) line.rewind();
       result.values(i, j) = line.integrate(axes[0][i], domain_.reachable(0, across, axes[0][i]));
     }
@@ -123,6 +124,7 @@ Table Stage::integrate(const std::array<Axis, 2>& axes, const Stage* next) const
   Table result(axes);
   Line line;
   for (int i = 0; i < axes[0].count; ++i) {
+    checkpoint();
     line.reset(lines.axes[1], across_profile()) = lines.values.row(i);
     for (int j = 0; j < axes[1].count; ++j) {
       result.values(i, j) = line.integrate(axes[1][j], domain_.reachable(1, 0, axes[1][j]));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "math/pacer.hpp"
 #include "math/threads.hpp"
 
 namespace pathep::sampling {
@@ -146,7 +147,11 @@ void Island::finish_block(const Leg& leg, int at) {
 
 void Island::move(const Leg& leg, Step step) {
   const Model& model = *course_->model;
+  const double size = course_->layout.size();
+  const double block_work = kBlock * size * (size + leg.checks.size());
+  Pacer pacer;
   for (int at = 0; at < samples_; at += kBlock) {
+    pacer.spend(block_work);
     alive_[at / kBlock] = draw(leg, at);
     int j = 0;
     for (const LinearForm& control : leg.controls) {
@@ -161,7 +166,10 @@ void Island::move(const Leg& leg, Step step) {
   const Moves moves{{step}, records(i).leftCols(model.states), controls_.topRows(samples_), to};
   if (model.nonlinear) {
     model.advance_points(step, moves.from, moves.controls, to);
-    for (int at = 0; at < samples_; at += kBlock) finish_block(leg, at);
+    for (int at = 0; at < samples_; at += kBlock) {
+      pacer.spend(block_work);
+      finish_block(leg, at);
+    }
   }
   calls_.check_constraints(model, moves, leg.constraint_bounds, alive_.data());
   calls_.charge_step(*course_, moves, log_weights_.head(samples_));
@@ -265,11 +273,12 @@ void Island::tally_paths(Tally& tally) {
   weights = Eigen::Map<Eigen::VectorXf>(weights_.data(), samples_).cast<double>();
   weights /= weights.sum();
   std::size_t copies = lineage_.size();
+  Pacer pacer;
   for (int i = legs - 1; i >= 0; --i) {
-    if (i % 16 == 0) checkpoint();
     Records record = records(i + 1);
     for (int k = 0; k < n + m; ++k) tally.means(i, k) = weights.dot(record.col(k));
     for (int k = 0; k < n; ++k) {
+      pacer.spend((k + 3.0) * samples_);
       record.col(k).array() -= tally.means(i, k);
       weighted = weights.cwiseProduct(record.col(k));
       for (int l = 0; l <= k; ++l) {

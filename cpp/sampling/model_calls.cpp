@@ -1,6 +1,7 @@
 #include "sampling/model_calls.hpp"
 
 #include "limits/obstacle_field.hpp"
+#include "math/pacer.hpp"
 
 namespace pathep::sampling {
 namespace {
@@ -10,7 +11,9 @@ namespace {
 void screen_obstacles(const ObstacleField& field, const Moves& moves, const Interval* bounds,
                       Eigen::Ref<Matrix> out) {
   const Step step = moves.steps.first;
+  Pacer pacer;
   for (int row = 0; row < field.rows(); ++row) {
+    pacer.spend(out.rows());
     const Obstacle& obstacle = field.obstacles()[row];
     const Shape& shape = obstacle.at(step);
     const auto [x, y] = obstacle.axes;
@@ -35,6 +38,7 @@ void screen_obstacles(const ObstacleField& field, const Moves& moves, const Inte
     out.col(row) = out.col(row).array().sqrt() - radius;
     for (i = 0; !shape.is_disc() && i < out.rows(); ++i) {
       if (distances[i] >= bounds[row].lower) continue;
+      pacer.spend(shape.edges().size());
       distances[i] =
           shape.separation(obstacle.point(moves.from, i), obstacle.point(moves.to, i)).distance;
     }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "math/pacer.hpp"
 #include "math/threads.hpp"
 #include "simulation/hazard.hpp"
 
@@ -132,8 +133,12 @@ void Runner::run(std::int64_t index) {
     }
   }
   if (keep_paths) {
-    states.bottomRows(steps + 1 - t).rowwise() = state_.transpose();
-    controls.bottomRows(steps - t).setZero();
+    for (Pacer pacer; t < steps; ++t) {
+      pacer.spend(n + m);
+      states.row(t) = state_;
+      controls.row(t).setZero();
+    }
+    states.row(steps) = state_;
   }
   records_.cost[index] = std::isnan(cost) ? kInfinity : cost;
   records_.failure_step[index] = failure.step;
