@@ -29,6 +29,7 @@ def real_view(name: str, value: ArrayLike) -> Array:
         raise ValueError(
             f"{name} must be a rectangular array, got {reprlib.repr(value)}"
         ) from error
+    within_memory(name, 8 * array.size)  # a broadcast view can be of any size
     all_real = array.dtype == object and all(isinstance(x, numbers.Real) for x in array.flat)
     if array.dtype.kind not in "fiub" and not all_real:
         raise TypeError(f"{name} must hold real numbers, got {reprlib.repr(value)}")

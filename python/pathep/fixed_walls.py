@@ -1,6 +1,7 @@
 """The closed-form controller for a particle between two fixed walls."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pathep import _checks
 from pathep._native import core
@@ -8,6 +9,7 @@ from pathep.constraints import Bounds
 from pathep.controller import Controller
 from pathep.dynamics import Linear
 from pathep.problem import Problem
+from pathep.results import Plan
 
 
 class FixedWalls(Controller):
@@ -20,6 +22,12 @@ class FixedWalls(Controller):
         problem: One state with x[t+1] = x[t] + b (u[t] + e[t]), constant noise, a constant cost on
             u² alone, and `Bounds` that do not move.
     """
+
+    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
+        """The plan from state `x` at step `t`. It changes nothing that `control` will answer."""
+        steps = self._problem._last_step + 1 - self._checked(x, t)[1]
+        _checks.within_memory(f"a plan of {steps:,} steps", 48 * steps)
+        return super().plan(x, t)
 
     def _check(self, problem: Problem) -> None:
         def require(holds: object, wanted: str) -> None:

@@ -4,6 +4,7 @@ from numpy.typing import ArrayLike
 
 from pathep import _checks
 from pathep._native import core
+from pathep.constraints import Bounds
 from pathep.controller import Controller
 from pathep.problem import Problem
 from pathep.results import Plan
@@ -65,9 +66,10 @@ class MonteCarlo(Controller):
         """The plan from state `x` at step `t`. It changes nothing that `control` will answer."""
         _, t = self._checked(x, t)
         steps = self._problem._last_step + 1 - t
+        covariances = 8 * self._problem.states**2 * core.count_islands(self._samples)
         _checks.within_memory(
             f"the paths of {self._samples:,} samples over {steps:,} steps",
-            self._record_bytes(self._problem) * steps,
+            (self._record_bytes(self._problem) + covariances) * steps,
         )
         return super().plan(x, t)
 
@@ -83,10 +85,14 @@ class MonteCarlo(Controller):
             )
         size = problem.states + 2 * problem.controls + 3
         rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
+        measured = sum(
+            limit._rows for limit in problem.constraints if not isinstance(limit, Bounds)
+        )
+        distances = 8 * measured * self._samples / core.count_islands(self._samples)
         _checks.within_memory(
             f"{self._samples:,} samples over {problem.steps:,} steps",
             problem.steps * (size * (80 * size + 32 * rows) + 500 * rows)
-            + 3 * self._threads * self._record_bytes(problem),
+            + self._threads * (3 * self._record_bytes(problem) + distances),
         )
 
     def _build(self, model: core.Model) -> core.Controller:
