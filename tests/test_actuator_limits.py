@@ -167,3 +167,36 @@ def test_equal_limits_pin_a_control():
     assert set(plan.controls[:, 0]) == {0.25}
     assert plan.mean[-1, 2] == pytest.approx(0.25 * 3, rel=1e-4)
     assert pe.simulate(pe.EP(problem), task.x0, episodes=200, seed=0).risk <= 0.02
+
+
+@pytest.mark.parametrize("states", [1, 2, 3, 4, 6, 12, 19])
+def test_control_limits_give_the_plan_of_the_same_limits_as_bounds(states):
+    """The first are sites on the noises, and the second on controls carried in the state."""
+    task = saturating(states, 0, 0.03)
+    m = task.problem.controls
+    weights, lower = np.linspace(0.1, 0.3, m), np.linspace(-1, -0.8, m)
+    plain = task.problem.replace(
+        control_cost=pe.Quadratic(weights, target=0.2),
+        control_limits=(lower, 1),
+        noise_cov=1e-3 / weights / 10,
+    )
+    on_controls = pe.Bounds(lower, 1, np.zeros((m, states)), np.eye(m))
+    with_rows = plain.replace(constraints=[*plain.constraints, on_controls], control_limits=None)
+    plan, expected = (pe.EP(p, margin=0).plan(task.x0) for p in (plain, with_rows))
+    assert plan.status is expected.status is pe.Status.OK
+    assert np.minimum(plan.controls - lower, 1 - plan.controls).min() < 0.1
+    assert_allclose(plan.controls, expected.controls, atol=1e-6)
+    assert_allclose(plan.posterior_cov, expected.posterior_cov, atol=1e-8)
+    assert_allclose(plan.gains[:5], expected.gains[:5], atol=1e-4)  # later ones rest on the caps
+    assert plan.log_evidence == pytest.approx(expected.log_evidence, abs=1e-4)
+
+
+@pytest.mark.parametrize(("name", "limit"), [("fixed", 5), ("slalom", 8), ("masses", 0.5)])
+def test_under_wide_noise_knowing_the_limits_is_no_worse_than_being_clipped(name, limit):
+    task = pe.tasks.get(name)
+    limited = task.problem.replace(control_limits=(-limit, limit))
+    aware, unaware = (
+        pe.simulate(pe.EP(problem), task.x0, plant=limited, episodes=200, seed=0)
+        for problem in (limited, task.problem)
+    )
+    assert aware.risk <= unaware.risk + 0.03

@@ -103,3 +103,11 @@ def test_the_simulation_counts_unsolved_steps_without_warning():
     run = pe.simulate(pe.EP(cart()), [0, 1.2], episodes=4, seed=0)
     assert run.risk == 1
     assert np.all(run.unsolved_steps == run.failure_step + 1)
+
+
+@pytest.mark.parametrize(("direct", "status"), [(1e-3, pe.Status.OK), (1e-6, pe.Status.INFEASIBLE)])
+def test_a_step_that_the_control_barely_moves_is_saved_if_it_can_be(direct, status):
+    plant = pe.Linear([[1, 0.1], [0, 1]], [direct, 0.1])  # a step later the position moves by 0.01
+    plan = pe.EP(cart().replace(dynamics=plant)).plan([0.5, 0.005])
+    assert plan.status is status
+    assert (plan.mean[1:, 0].max() <= 0.5) == (status is pe.Status.OK)

@@ -325,3 +325,26 @@ def test_the_real_pendulum_is_swung_up_and_held():
 
     env, controller = gymnasium.make("Pendulum-v1"), pendulum.controller()
     assert np.mean([pendulum.episode_return(env, controller, seed) for seed in range(100)]) >= -155
+
+
+def test_a_trial_path_outside_the_plants_domain_is_cut_back():
+    """A tank drains by the root of its level, which a full Newton step takes below zero."""
+    levels = []
+
+    def tank(x, u):
+        levels.append(x.min())
+        return x + 0.1 * (u - np.sqrt(x))
+
+    problem = pe.Problem(
+        pe.Nonlinear(tank, 1, 1),
+        steps=30,
+        noise_cov=1e-6,
+        control_cost=1,
+        state_cost=pe.Quadratic(0.3, 0.5),
+    )
+    with np.errstate(invalid="ignore"):
+        plan = pe.EP(problem).plan([4.0])
+    assert min(levels) < 0
+    assert plan.status is pe.Status.OK
+    expected = plan.mean[:-1] + 0.1 * (plan.controls - np.sqrt(plan.mean[:-1]))
+    np.testing.assert_allclose(plan.mean[1:], expected, atol=1e-6)

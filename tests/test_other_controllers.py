@@ -54,7 +54,10 @@ def test_inside_a_margin_that_it_cannot_leave_at_once_the_actuator_saturates(mak
     plan, bare = make(problem).plan([x], 80), pe.Grid(problem, margin=0).plan([x], 80)
     assert plan.status is pe.Status.OK
     assert plan.control[0] < -4.8
-    assert abs(plan.log_evidence - bare.log_evidence) < 4 * (plan.log_evidence_error or 1e-6)
+    finer = pe.Grid(problem, margin=0, nodes=1024).plan([x], 80)
+    grid_error = abs(finer.log_evidence - bare.log_evidence)
+    allowed = 4 * plan.log_evidence_error if plan.log_evidence_error else grid_error / 100
+    assert abs(plan.log_evidence - bare.log_evidence) < allowed
 
 
 @every

@@ -96,3 +96,35 @@ def test_a_plan_whose_controls_would_all_come_too_late(box):
     assert plan.mean.tolist() == [[0.5]] * 3
     assert (plan.controls.shape, plan.gains.shape) == ((2, 1), (2, 1, 1))
     assert pe.EP(box.replace(delay=2)).plan([1.5], 98).status is pe.Status.INFEASIBLE
+
+
+def test_a_limit_on_a_state_keeps_a_reserve_for_the_limit_that_it_brakes_for():
+    """A motor's angle, speed and current, with an end stop just past the target."""
+    motor = pe.Linear([[0, 1, 0], [0, -0.5, 1500], [0, -30, -1200]], [0, 0, 1000])
+    problem = pe.Problem.from_continuous(
+        motor,
+        dt=1e-3,
+        steps=150,
+        noise_intensity=0.2**2 * 1e-3,
+        disturbance_intensity=[0, 0.3**2 / 1e-3, 0],
+        control_cost=1e-2,
+        state_cost=pe.Quadratic([10, 0, 0], target=[10, 0, 0]),
+        control_limits=(-24, 24),
+        constraints=pe.Bounds([-np.inf, -200, -5], [10.05, 200, 5]),
+    )
+    controller = pe.EP(problem, margin=5, horizon=40)
+    assert pe.simulate(controller, np.zeros(3), episodes=40, seed=0).success.all()
+
+
+def test_the_first_previous_stands_for_all_that_a_delay_holds():
+    problem = pe.Problem(
+        pe.Linear(0.5, 1.0),
+        steps=30,
+        noise_cov=1e-4,
+        control_cost=pe.Quadratic(1, target=40),
+        constraints=pe.Bounds(70, 90),
+        delay=5,
+    )
+    controller = pe.EP(problem)
+    assert_allclose(controller.control([80], 0, previous=[40]), [40])
+    assert_allclose(controller.control([80], 1), [40])

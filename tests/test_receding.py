@@ -203,3 +203,22 @@ def test_three_sweeps_a_step_keep_the_limits(name):
     assert (
         pe.simulate(pe.EP(task.problem, max_sweeps=3), task.x0, episodes=500, seed=0).risk <= 0.01
     )
+
+
+@pytest.mark.parametrize("half_width", [3, 30, np.inf])
+def test_a_long_horizon_far_from_its_bounds_follows_the_plan(half_width):
+    """Here new steps enter the window without a backward pass."""
+    plant = random_plant(np.random.default_rng(3), 4, 2, radius=1.02)
+    target = np.sin(0.1 * np.arange(120))[:, None] * np.ones(4)
+    problem = pe.Problem(
+        plant,
+        steps=120,
+        noise_cov=0.01,
+        control_cost=1,
+        state_cost=pe.Quadratic(1, target),
+        constraints=pe.Bounds(-half_width, half_width),
+    )
+    controller = pe.EP(problem, horizon=40)
+    run = pe.simulate(controller, np.zeros(4), episodes=1, seed=0, paths=True)
+    planned = [controller.plan(x, t).control for t, x in enumerate(run.states[0, :-1])]
+    assert_allclose(run.controls[0], planned, atol=1e-9 if np.isinf(half_width) else 1e-3)

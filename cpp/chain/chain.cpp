@@ -14,22 +14,24 @@ constexpr int kNoisesAtOnce = K::kSize == 0 || K::kSize >= 8 ? 8 : 1;
 // Integrates noises [first, end) out of the message, the last one first. `crosses` gets S g for
 // each, as it is when its turn comes.
 template <class K>
-PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, double* weight,
-                             double* pull, double* crosses) {
+PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, bool sited,
+                             double* weight, double* pull, double* crosses) {
   const int n = k.size(), count = kNoisesAtOnce<K> == 1 ? 1 : end - first;
   const double* noises = stage.noise + first * n;
   double* gains = stage.gains + first * n;
   for (int j = 0; j < count; ++j) k.multiply(crosses + j * n, weight, noises + j * n);
   for (int j = count - 1; j >= 0; --j) {
     const double *noise = noises + j * n, *cross = crosses + j * n;
-    const double variance = 1 / (1 + std::max(k.dot(noise, cross), 0.0));
-    const double feedforward = k.dot(noise, pull) * variance;
+    const double own_precision = sited ? 1 + stage.sites[first + j].precision : 1;
+    const double own_shift = sited ? stage.sites[first + j].shift : 0;
+    const double variance = 1 / (own_precision + std::max(k.dot(noise, cross), 0.0));
+    const double feedforward = (k.dot(noise, pull) + own_shift) * variance;
     stage.variances[first + j] = variance;
     stage.feedforward[first + j] = feedforward;
     k.scaled(gains + j * n, cross, variance);
     if constexpr (K::kSize == 1) {  // the same update, without its cancellation
-      weight[0] *= variance;
-      pull[0] *= variance;
+      pull[0] = (pull[0] * own_precision - cross[0] * own_shift) * variance;
+      weight[0] = weight[0] * own_precision * variance;
     } else {
       k.add_scaled(pull, cross, -feedforward);
       if constexpr (kNoisesAtOnce<K> == 1) k.add_outer(weight, cross, -variance);
@@ -40,20 +42,21 @@ PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end,
   if constexpr (kNoisesAtOnce<K> > 1) k.subtract_product(weight, crosses, gains, count);
 }
 
-// Carries the message exp(s·x − xᵀSx/2) back through the first `end` stages.
+// Carries the message exp(s·x − xᵀSx/2) back through stages [first, end).
 template <class K>
-void backward_pass(const K k, Chain& chain, int end) {
+void backward_pass(const K k, Chain& chain, int first, int end) {
+  const int first_row = chain.shape().first_state_row();
   const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
   PassMemory<K> memory(k, chain);
   double *weight = memory.matrix(), *pull = memory.vector(), *cross = memory.spare(0);
   k.copy(weight, chain.stage(end - 1).later_weight, n);
   k.copy(pull, chain.stage(end - 1).later_pull);
-  for (int i = end - 1; i >= 0; --i) {
+  for (int i = end - 1; i >= first; --i) {
     const Stage stage = chain.stage(i);
     k.save_and_add(weight, stage.later_weight, stage.weight);
     k.copy(stage.later_pull, pull);
     k.add(pull, pull, stage.pull);
-    for (int row = 0; row < stage.row_count; ++row) {
+    for (int row = first_row; row < stage.row_count; ++row) {
       const Site& site = stage.sites[row];
       if (K::kSize != 4 && is_on_axis<K>(site)) {
         weight[site.axis * (n + 1)] += site.precision;
@@ -64,7 +67,7 @@ void backward_pass(const K k, Chain& chain, int end) {
       }
     }
     for (int left = noises; left > 0; left -= kNoisesAtOnce<K>) {
-      eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, weight, pull,
+      eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, first_row > 0, weight, pull,
                 memory.product());
     }
     k.multiply(cross, weight, stage.offset);
@@ -79,7 +82,7 @@ void backward_pass(const K k, Chain& chain, int end) {
 
 template <class K>
 int mean_pass(const K k, Chain& chain, const VectorView& start) {
-  const int noises = chain.shape().noises;
+  const int noises = chain.shape().noises, first_row = chain.shape().first_state_row();
   PassMemory<K> memory(k, chain);
   double* mean = memory.vector();
   memory.set_vector(start);
@@ -90,8 +93,9 @@ int mean_pass(const K k, Chain& chain, const VectorView& start) {
     k.copy(stage.mean, mean);
     for (int row = 0; row < stage.row_count; ++row) {
       Site& site = stage.sites[row];
-      site.mean =
-          is_on_axis<K>(site) ? stage.mean[site.axis] : k.dot(stage.rows + row * k.size(), mean);
+      site.mean = row < first_row       ? stage.noise_mean[row]
+                  : is_on_axis<K>(site) ? stage.mean[site.axis]
+                                        : k.dot(stage.rows + row * k.size(), mean);
       if (!(site.mean >= site.trusted.lower && site.mean <= site.trusted.upper)) untrusted = i + 1;
     }
   }
@@ -147,16 +151,21 @@ void Chain::clear_sites() {
   stale_ = length_;
 }
 
-void Chain::backward() {
-  if (stale_ == 0) return;
-  if (stale_ == length_) {
+void Chain::pass_back(int first, int end) {
+  if (end == length_) {
     const Stage last = stage(length_ - 1);
     std::copy_n(end_.data(), padded_, last.later_pull);
     std::copy_n(end_.data() + padded_, padded_ * padded_, last.later_weight);
   }
-  with_kernels(padded_, [&](auto kernels) { backward_pass(kernels, *this, stale_); });
+  with_kernels(padded_, [&](auto kernels) { backward_pass(kernels, *this, first, end); });
   stale_ = 0;
 }
+
+void Chain::backward() {
+  if (is_stale()) pass_back(0, stale_);
+}
+
+void Chain::backward_through_last() { pass_back(length_ - 1, length_); }
 
 int Chain::propagate_means(const VectorView& start) {
   backward();

@@ -27,6 +27,11 @@ struct ChainShape {
   bool shared_dynamics = false;  // A and G
   bool shared_weight = false;
   bool shared_rows = false;
+  // Site j of each stage is on w_j, for every noise, and its row is zero. That costs less than
+  // carrying the noises as further states.
+  bool noise_sites = false;
+
+  int first_state_row() const { return noise_sites ? noises : 0; }
 };
 
 // One stage's storage; matrices are column-major, and vectors and columns have the padded size.
@@ -84,6 +89,10 @@ class Chain {
 
   // The Riccati pass over the stages marked since the last one. The passes below call it.
   void backward();
+  bool is_stale() const { return stale_ > 0; }
+  // The pass over the last stage alone. The others keep their messages, as if it had changed
+  // nothing, until a stage after them is touched.
+  void backward_through_last();
   // Posterior means of every state, noise and site, from the known first state. Returns the
   // number of leading stages that hold all the sites whose mean has left its trusted interval.
   int propagate_means(const VectorView& start);
@@ -137,6 +146,7 @@ class Chain {
     std::size_t stride;
   };
 
+  void pass_back(int first, int end);
   VectorMap vector(double* data) const { return {data, shape_.states}; }
   MatrixMap square_matrix(double* data) const { return matrix(data, shape_.states); }
   MatrixMap matrix(double* data, int columns) const {

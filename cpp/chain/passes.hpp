@@ -39,17 +39,47 @@ PATHEP_INLINE bool is_on_axis(const Site& site) {
   return (K::kSize == 0 || K::kSize >= 4) && site.axis >= 0;
 }
 
-// Moves `mean` from x[i] to x[i+1] under the posterior, and records the noises' means.
+template <class K>
+PATHEP_INLINE void drift_mean(const K& k, const Stage& stage, double* mean, double* spare) {
+  k.multiply(spare, stage.transition, mean);
+  k.add(mean, spare, stage.offset);
+}
+
+// Adds noise j to `mean`, and records that noise's own mean.
+template <class K>
+PATHEP_INLINE void add_noise_mean(const K& k, const Stage& stage, int j, double* mean) {
+  const double noise = stage.feedforward[j] - k.dot(stage.gains + j * k.size(), mean);
+  stage.noise_mean[j] = noise;
+  k.add_scaled(mean, stage.noise + j * k.size(), noise);
+}
+
+// Moves `mean` from x[i] to x[i+1] under the posterior.
 template <class K>
 PATHEP_INLINE void advance_mean(const K& k, const Stage& stage, int noises, double* mean,
                                 double* spare) {
-  k.multiply(spare, stage.transition, mean);
-  k.add(mean, spare, stage.offset);
-  for (int j = 0; j < noises; ++j) {
-    const double noise = stage.feedforward[j] - k.dot(stage.gains + j * k.size(), mean);
-    stage.noise_mean[j] = noise;
-    k.add_scaled(mean, stage.noise + j * k.size(), noise);
+  drift_mean(k, stage, mean, spare);
+  for (int j = 0; j < noises; ++j) add_noise_mean(k, stage, j, mean);
+}
+
+// Adds noise j to the covariance, P = (I − g kᵀ) P (I − g kᵀ)ᵀ + variance g gᵀ. Returns that
+// noise's variance, and leaves its covariance with the state in `cross`.
+template <class K>
+PATHEP_INLINE double add_noise_covariance(const K& k, const Stage& stage, int j, double* covariance,
+                                          double* cross, double* spare) {
+  const double *gain = stage.gains + j * k.size(), *noise = stage.noise + j * k.size();
+  k.multiply(spare, covariance, gain);
+  const double variance = k.dot(gain, spare) + stage.variances[j];
+  if constexpr (K::kSize == 1) {  // the same update, without its cancellation
+    covariance[0] =
+        square(1 - noise[0] * gain[0]) * covariance[0] + stage.variances[j] * square(noise[0]);
+  } else {
+    k.scaled(cross, noise, 0.5 * variance);
+    k.add_scaled(cross, spare, -1.0);
+    k.add_symmetric(covariance, noise, cross);
   }
+  k.scaled(cross, noise, variance);
+  k.add_scaled(cross, spare, -1.0);
+  return variance;
 }
 
 // What a site hook asks for, with p = Cov(x, z): mean += mean_gain p, cov += variance_gain p pᵀ.
@@ -65,39 +95,38 @@ template <class K, class OnSite, class OnStage>
 void forward_pass(const K k, Chain& chain, const VectorView& start, int end, OnSite on_site,
                   OnStage on_stage) {
   const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
+  const int first_row = chain.shape().first_state_row();
   PassMemory<K> memory(k, chain);
   double *covariance = memory.matrix(), *mean = memory.vector(), *cross = memory.spare(0);
   memory.set_vector(start);
   std::fill_n(covariance, n * n, 0.0);
   for (int i = 0; i < end; ++i) {
     const Stage stage = chain.stage(i);
-    advance_mean(k, stage, noises, mean, cross);
+    drift_mean(k, stage, mean, cross);
     if (i > 0) k.congruence(covariance, stage.transition, block, memory.product());
-    for (int j = 0; j < noises; ++j) {  // P = (I − g kᵀ) P (I − g kᵀ)ᵀ + variance g gᵀ
-      const double *gain = stage.gains + j * n, *noise = stage.noise + j * n;
-      if constexpr (K::kSize == 1) {
-        covariance[0] =
-            square(1 - noise[0] * gain[0]) * covariance[0] + stage.variances[j] * square(noise[0]);
-      } else {
-        double* other = memory.spare(1);
-        k.multiply(cross, covariance, gain);
-        k.scaled(other, noise, 0.5 * (k.dot(gain, cross) + stage.variances[j]));
-        k.add_scaled(other, cross, -1.0);
-        k.add_symmetric(covariance, noise, other);
-      }
+    for (int j = first_row; j < noises; ++j) {  // all of them, or none if they have sites
+      add_noise_mean(k, stage, j, mean);
+      add_noise_covariance(k, stage, j, covariance, cross, memory.spare(1));
     }
     for (int row = 0; row < stage.row_count; ++row) {
       Site& site = stage.sites[row];
-      Correction correction;
-      if (is_on_axis<K>(site)) {
-        const double* column = covariance + site.axis * n;
-        if (!on_site(site, mean[site.axis], column[site.axis], correction)) continue;
-        k.copy(cross, column);
+      double row_mean, row_variance;
+      if (row < first_row) {
+        add_noise_mean(k, stage, row, mean);
+        row_mean = stage.noise_mean[row];
+        row_variance = add_noise_covariance(k, stage, row, covariance, cross, memory.spare(1));
+      } else if (is_on_axis<K>(site)) {
+        k.copy(cross, covariance + site.axis * n);
+        row_mean = mean[site.axis];
+        row_variance = covariance[site.axis * (n + 1)];
       } else {
         const double* direction = stage.rows + row * n;
         k.multiply(cross, covariance, direction);
-        if (!on_site(site, k.dot(direction, mean), k.dot(direction, cross), correction)) continue;
+        row_mean = k.dot(direction, mean);
+        row_variance = k.dot(direction, cross);
       }
+      Correction correction;
+      if (!on_site(site, row_mean, row_variance, correction)) continue;
       k.add_scaled(mean, cross, correction.mean_gain);
       k.add_outer(covariance, cross, correction.variance_gain);
     }

@@ -16,7 +16,7 @@ struct Site {
   Interval bounds;  // what the plan keeps to: the limit less its margin, or open for no site
   Interval limit;   // the true limit
   // The factor need not be fitted again while the mean stays in here.
-  Interval trusted{kInfinity, -kInfinity};
+  Interval trusted = kEmptyInterval;
   // The variance of z that one step's noise gives; caps and tolerances are relative to it.
   // It is 0 while nothing is known to move z.
   double unit_variance = 1;
@@ -28,7 +28,7 @@ struct Site {
     precision = shift = 0;
     distrust();
   }
-  void distrust() { trusted = {kInfinity, -kInfinity}; }
+  void distrust() { trusted = kEmptyInterval; }
 };
 
 }  // namespace pathep

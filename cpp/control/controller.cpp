@@ -25,7 +25,8 @@ void Controller::predict(const VectorView& state, Step t, const Vector* previous
 
   // A second call at one step replaces the newest control.
   pending_ = sent_.middleCols(t == last_step_ ? 0 : 1, delay);
-  if (previous != nullptr) pending_.col(delay - 1) = *previous;
+  // With nothing sent yet, the plant is taken to have been running on `previous`.
+  if (previous != nullptr) pending_.rightCols(last_step_ < 0 ? delay : 1).colwise() = *previous;
   for (int k = 0; k < delay && t + k < model_->steps; ++k) {
     model_->saturate(t + k, nullptr, pending_.col(k));
     model_->advance(t + k, situation_.state, pending_.col(k), next_);

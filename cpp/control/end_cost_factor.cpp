@@ -42,6 +42,20 @@ bool pulls_far_harder(const Landscape& landscape, const EndSite& site, const End
   return !old.empty() && force(site) > std::max(8.0, 3 * force(old));
 }
 
+// Whether the plan's controls, clipped to their limits, lead to an infinite end cost.
+bool clipped_plan_fails(Window& window) {
+  const Model& model = window.formulation().model();
+  if (model.control_limits.empty()) return false;
+  Vector state = window.start().head(model.states), next = state, control(model.controls);
+  for (int i = 0; i < window.chain().length(); ++i, state.swap(next)) {
+    window.mean_control(i, control);
+    model.saturate(window.front() + i, nullptr, control);
+    if (!control.allFinite()) return false;
+    model.advance(window.front() + i, state, control, next);
+  }
+  return state.allFinite() && model.final_cost(state) == kInfinity;
+}
+
 }  // namespace
 
 Change EndCostFactor::refit(Window& window, const Refit& refit) {
@@ -222,8 +236,10 @@ void EndCostFactor::inherit(const Fork& other, double rescale) {
 }
 
 // A search cannot show that no end state has a finite cost, so this is never called infeasible.
-void EndCostFactor::amend(Window& window, Outcome& outcome) const {
+void EndCostFactor::amend(Window& window, Outcome& outcome) {
   if (suspended_ || outcome.diagnosis.step >= 0) return;
+  // A site can pull an unsettled plan into a basin that the real actuator cannot reach.
+  lost_ |= outcome.status == Status::kNotConverged && clipped_plan_fails(window);
   if (lost_ || !basin_.resolved) outcome.status = Status::kNotConverged;
   if (lost_) {
     outcome.diagnosis = {window.front() + window.chain().length() - 1, kEndCost, 0, kInfinity};

@@ -20,7 +20,7 @@ class EndCostFactor final : public CopyableFactor<EndCostFactor, Fork> {
   void take_way(int way, Path& guess) override;
   bool is_same_way(const Path& path, const Fork& other, const Path& other_path) const override;
   void inherit(const Fork& other, double rescale) override;
-  void amend(Window& window, Outcome& outcome) const override;
+  void amend(Window& window, Outcome& outcome) override;
 
  private:
   double fit(Window& window, const Refit& refit);

@@ -22,7 +22,7 @@ class Fork : public Factor {
   // Whether the solve has had to give up most of a margin to keep to this way.
   virtual bool is_cramped(Window& /*window*/) const { return false; }
   // Adds what the planner cannot see to the outcome of its solve.
-  virtual void amend(Window& /*window*/, Outcome& /*outcome*/) const {}
+  virtual void amend(Window& /*window*/, Outcome& /*outcome*/) {}
 };
 
 }  // namespace pathep

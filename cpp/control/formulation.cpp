@@ -9,8 +9,8 @@ namespace pathep {
 namespace {
 
 constexpr int kLongestEndlessTail = 2000;
-// Past the horizon, a spring of this stiffness × width⁻² stands in for each two-sided bound.
-constexpr double kTailSpring = 1;
+constexpr int kTailCheckPeriod = 8;            // testing for a fixed point costs more than a step
+constexpr double kSeenDeviationsInRange = 40;  // at least
 
 void write_quadratic(const Quadratic& cost, Step step, double temperature, Chain::MatrixMap weight,
                      Chain::VectorMap pull) {
@@ -42,6 +42,18 @@ std::pair<Step, Step> varying_steps(const Model& model) {
   return {first, last};
 }
 
+// Whether the only rows on the controls are one limit on each, and each has a noise to itself.
+// Factors need the control in the state.
+bool limits_each_noise(const Model& model, const Prior& prior, const LinearLimits& limits) {
+  if (model.nonlinear || model.state_function || model.end_function || !model.constraints.empty())
+    return false;
+  const Series& spread = prior.spread();
+  for (Step step = spread.start(); step <= std::max(spread.start(), spread.last_change()); ++step) {
+    if (!spread.matrix(step).isDiagonal(0)) return false;
+  }
+  return limits.are_only_boxes_on_controls();
+}
+
 }  // namespace
 
 Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step horizon,
@@ -52,7 +64,9 @@ Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step
       margin_(margin),
       control_spread_share_(control_spread_share) {
   const int n = model_->states, m = model_->controls;
-  shape_.states = n + (limits_.any_on_rate() ? 2 * m : model_->limits_controls() ? m : 0);
+  shape_.noise_sites = control_spread_share < 1 && limits_each_noise(*model_, prior_, limits_);
+  const bool carries_control = model_->limits_controls() && !shape_.noise_sites;
+  shape_.states = n + (limits_.any_on_rate() ? 2 * m : carries_control ? m : 0);
   shape_.coupled = limits_.any_on_rate() ? shape_.states : n;
   shape_.noises = m;
   shape_.rows = limits_.size();
@@ -66,6 +80,13 @@ Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step
       model_->end_function || (model_->steps == kEndless && !model_->end_cost.empty());
   has_tail_ = shape_.capacity < model_->steps && !ends_every_window && !refits_stage_costs();
   if (has_tail_) tabulate_tail();
+}
+
+// The share is less where the noise is wide against the limit, which would else narrow the site.
+double Formulation::spread_share(Interval limit, const Margin& margin) const {
+  if (control_spread_share_ == 1 || limit.width() == 0) return control_spread_share_;
+  return std::min(control_spread_share_,
+                  limit.width() / (kSeenDeviationsInRange * std::sqrt(margin.unit_variance)));
 }
 
 int Formulation::window(Step step) const {
@@ -142,7 +163,8 @@ void Formulation::tabulate_tail() {
     const auto weight = chain.front_weight().topLeftCorner(n, n);
     const auto pull = chain.front_pull().head(n);
     if (!(weight.cwiseAbs().maxCoeff() < 1e150)) break;  // a mode that grows and has no input
-    const bool settled = weight.isApprox(chain.end_weight().topLeftCorner(n, n), 1e-10) &&
+    const bool settled = constant && step % kTailCheckPeriod == 0 &&
+                         weight.isApprox(chain.end_weight().topLeftCorner(n, n), 1e-10) &&
                          pull.isApprox(chain.end_pull().head(n), 1e-10);
     chain.end_weight().topLeftCorner(n, n) = weight;
     chain.end_pull().head(n) = pull;

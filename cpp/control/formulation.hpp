@@ -1,7 +1,8 @@
 // How a model becomes a chain. It never changes, so all of a controller's planners share one.
 //
 // The chain's state is x, then u if any row involves the control, then u − previous u if any row
-// involves the rate. Costs are divided by the temperature.
+// involves the rate. Where each control has plain limits and its own noise, the sites go on the
+// noises instead. Costs are divided by the temperature.
 #pragma once
 
 #include <memory>
@@ -16,6 +17,9 @@ namespace pathep {
 // An actuator's limit binds the command and not the noise on top of it; see Site::spread_share.
 inline constexpr double kControlSpreadShare = 0.2;
 
+// Past the horizon, a spring of this stiffness × width⁻² stands in for each two-sided bound.
+inline constexpr double kTailSpring = 1;
+
 class Formulation {
  public:
   // A horizon of 0 plans to the end.
@@ -29,7 +33,8 @@ class Formulation {
   const LinearLimits& limits() const { return limits_; }
   const ChainShape& shape() const { return shape_; }
   double margin() const { return margin_; }
-  double control_spread_share() const { return control_spread_share_; }
+  // For a site on a control, with this limit and margin.
+  double spread_share(Interval limit, const Margin& margin) const;
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 

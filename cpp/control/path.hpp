@@ -36,6 +36,11 @@ class Path {
     set_span(front, length);
   }
 
+  void move_toward(const Path& other, double share) {
+    states() += share * (other.states() - states());
+    controls() += share * (other.controls() - controls());
+  }
+
   void archive(Archive& archive) { archive(states_, controls_, front_, length_); }
 
  private:

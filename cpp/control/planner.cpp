@@ -19,6 +19,7 @@ constexpr PathAccuracy kColdPath{0.1, 0.3, 1, 150};
 constexpr PathAccuracy kConvergedPath{1e-6, 1e-6, 0.05, 300};
 // Margins jump when a row's reach does, so after this many refits they stay as they are.
 constexpr int kRefitsWithLiveMargins = 40;
+constexpr int kMostRetreats = 12;
 
 Path empty_path(const Formulation& formulation, bool needed) {
   const Model& model = formulation.model();
@@ -33,6 +34,7 @@ Planner::Planner(std::shared_ptr<const Formulation> formulation)
       factors_(window_.formulation()),
       nominal_(empty_path(window_.formulation(), !factors_.empty())),
       solution_(nominal_),
+      inside_(nominal_),
       control_(window_.chain().shape().noises) {}
 
 void Planner::forget() {
@@ -68,6 +70,16 @@ int Planner::stages_due(Step moved) const {
 }
 
 Outcome Planner::solve(const Situation& situation, const Accuracy& accuracy, int& budget) {
+  if (factors_.empty() || !window_.covers(situation.step))
+    return solve_once(situation, accuracy, budget);
+  try {
+    return solve_once(situation, accuracy, budget);
+  } catch (const OutsideDomain&) {  // the old plan may be to blame, and not the state
+    return solve_once(situation, accuracy, budget);
+  }
+}
+
+Outcome Planner::solve_once(const Situation& situation, const Accuracy& accuracy, int& budget) {
   if (interrupted_ || (last_.sites_spoiled && factors_.empty())) forget();
   interrupted_ = true;  // stays set if a user's function or Ctrl-C throws
   const bool unsure =
@@ -80,7 +92,14 @@ Outcome Planner::solve(const Situation& situation, const Accuracy& accuracy, int
 
   const int due = warm && !unsure ? stages_due(moved) : chain.length();
   if (factors_.empty()) {
-    last_ = solver_.solve(chain, window_.start(), accuracy, due, !warm, budget);
+    last_ = solver_.solve(chain, window_.start(), accuracy, due,
+                          warm ? Warmth::kWarm : Warmth::kNew, budget);
+    if (last_.status == Status::kInfeasible && budget > 0 && window_.bound_faint_rows()) {
+      if (last_.sites_spoiled) chain.clear_sites();
+      last_ =
+          solver_.solve(chain, window_.start(), accuracy, chain.length(), Warmth::kCold, budget);
+      last_.bounds_moved = true;
+    }
   } else {
     solve_with_factors(accuracy, warm, due, budget);
   }
@@ -116,11 +135,32 @@ void Planner::move_nominal(const Situation& situation) {
   nominal_.states().row(0) = situation.state;
 }
 
+// A step that leaves a function's domain is halved, toward the last path that was inside.
+Change Planner::refit_factors(const Refit& refit, bool live_margins, bool all_margins) {
+  for (int retreats = 0;; ++retreats) {
+    try {
+      window_.begin_refit(live_margins, all_margins);
+      Change change{retreats > 0};
+      for (auto& factor : factors_) {
+        const Change own = factor->refit(window_, refit);
+        change = {change.altered || own.altered, std::max(change.residual, own.residual)};
+      }
+      inside_ = nominal_;
+      return change;
+    } catch (const OutsideDomain&) {
+      if (refit.iteration == 0 || retreats == kMostRetreats) throw;
+      nominal_.move_toward(inside_, 0.5);
+    }
+  }
+}
+
 void Planner::solve_with_factors(const Accuracy& accuracy, bool warm, int due, int& budget) {
   const Formulation& formulation = window_.formulation();
   Chain& chain = window_.chain();
   const bool thorough = accuracy.whole_chain, new_factors = !warm || has_guess_;
   const PathAccuracy& wanted = thorough ? kConvergedPath : warm ? kWarmPath : kColdPath;
+  // A first linearisation, about standing still, is no guide to the rows' variances.
+  const Warmth first_warmth = formulation.model().nonlinear ? Warmth::kCold : Warmth::kNew;
   has_guess_ = false;
   step_control_.restart();
   path_settled_ = false;
@@ -129,18 +169,15 @@ void Planner::solve_with_factors(const Accuracy& accuracy, bool warm, int due, i
   for (int iteration = 0; iteration < wanted.refits && budget > 0 && !path_settled_; ++iteration) {
     const Refit refit{nominal_, new_factors && iteration == 0, iteration, thorough};
     const bool settling = new_factors || thorough;
-    window_.begin_refit(iteration < (settling ? kRefitsWithLiveMargins : 4), settling);
-    Change change;
-    for (auto& factor : factors_) {
-      const Change own = factor->refit(window_, refit);
-      change = {change.altered || own.altered, std::max(change.residual, own.residual)};
-    }
+    const bool live_margins = iteration < (settling ? kRefitsWithLiveMargins : 4);
+    const Change change = refit_factors(refit, live_margins, settling);
+
     if (iteration == 0 || change.altered) {
       if (last_.sites_spoiled) chain.clear_sites();
       if (last_.bounds_moved) window_.write_bounds(chain.length());
       last_ = solver_.solve(chain, window_.start(), accuracy,
                             iteration == 0 || !settling ? due : chain.length(),
-                            !warm && iteration == 0 && !formulation.model().nonlinear, budget);
+                            warm || iteration > 0 ? Warmth::kWarm : first_warmth, budget);
     }
     window_.read_path(solution_);
     for (auto& factor : factors_) factor->observe(window_);

@@ -34,6 +34,8 @@ class Planner {
   void archive(Archive& archive);
 
  private:
+  Outcome solve_once(const Situation& situation, const Accuracy& accuracy, int& budget);
+  Change refit_factors(const Refit& refit, bool live_margins, bool all_margins);
   int stages_due(Step moved) const;
   void move_nominal(const Situation& situation);
   void solve_with_factors(const Accuracy& accuracy, bool warm, int due, int& budget);
@@ -42,7 +44,7 @@ class Planner {
   Window window_;
   Solver solver_;
   Factors factors_;
-  Path nominal_, solution_;
+  Path nominal_, solution_, inside_;
   StepControl step_control_;
   SolveReport last_;
   bool has_guess_ = false, scouted_ = false, interrupted_ = false, path_settled_ = true;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 #include <vector>
 
 #include "math/random.hpp"
@@ -108,7 +107,7 @@ bool scout(const Model& model, Path& path) {
   int round = 0;
   try {
     while (round < kRounds && improve(model, round, path)) ++round;
-  } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const OutsideDomain&) {  // NOLINT(bugprone-empty-catch)
     // A random path left a function's domain. If the plan does too, the solve reports it.
   }
   return round > 0;

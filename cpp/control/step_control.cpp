@@ -39,8 +39,7 @@ void StepControl::advance(const Model& model, Path& nominal, const Path& solutio
   }
   if (model.nonlinear) share_ = trusted_share(model, nominal, solution, share_);
   last_ = step_;
-  nominal.states() += share_ * (solution.states() - nominal.states());
-  nominal.controls() += share_ * (solution.controls() - nominal.controls());
+  nominal.move_toward(solution, share_);
 }
 
 // Under the linearisation, a share s of the step leaves (1 − s) of each defect f(x, u) − next x.
@@ -59,8 +58,13 @@ double StepControl::trusted_share(const Model& model, const Path& nominal, const
   find_defects(0, defects_);
   const double move = (solution.states() - nominal.states()).rowwise().norm().maxCoeff();
   while (share > 1e-6) {
-    find_defects(share, next_);
-    const double error = (next_ - (1 - share) * defects_).rowwise().norm().sum();
+    double error;
+    try {
+      find_defects(share, next_);
+      error = (next_ - (1 - share) * defects_).rowwise().norm().sum();
+    } catch (const OutsideDomain&) {
+      error = kInfinity;
+    }
     const double allowed = kTrustedDefect * share * move + 1e-9 * states_.norm();
     if (error <= allowed) break;
     share *= std::clamp(0.8 * allowed / error, 0.2, 0.7);  // the error is of second order

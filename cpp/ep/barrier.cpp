@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "math/simd.hpp"
 #include "math/threads.hpp"
 
 namespace pathep {
 namespace {
 
 // Prices of a unit of violation, as multiples of the typical force.
-constexpr double kLimitPrice = 1e6;
 constexpr Interval kMarginPrices{30, 1e5};
-constexpr double kStiffest = 1e12;  // keeps four digits in the Riccati pass
+constexpr double kLimitPrice = 1e6, kLoneLimitPrice = 1e8, kFirmPrice = 1e30;
+constexpr double kStiffest = 1e12;    // keeps four digits in the Riccati pass
+constexpr double kLargestFall = 0.9;  // of a force, a slack, a spare or a give, in one step
 constexpr int kMostIterations = 120;
 
 // Giving up the whole of any margin costs about the same, but the nearest are dearest: the others
@@ -22,13 +24,16 @@ double margin_price(double inset_in_units, int stage) {
 
 }  // namespace
 
-Barrier::Barrier(const ChainShape& shape) : sides_(std::size_t(4) * shape.rows * shape.capacity) {}
+Barrier::Barrier(const ChainShape& shape)
+    : sides_(std::size_t(4) * shape.rows * shape.capacity), state_(sides_.size(), kFields) {}
 
 // The largest violation, in unit deviations, when a soft spring holds each row near its bounds.
 // The springs keep this finite for an unstable plant.
 double Barrier::typical_force(Chain& chain, const VectorView& start) {
   chain.clear_sites();
-  const auto wanted = [this](const Site& site) { return limits_only_ ? site.limit : site.bounds; };
+  const auto wanted = [this](const Site& site) {
+    return scope_ == kLimitsOnly ? site.limit : site.bounds;
+  };
   chain.for_each_site([&](int, Site& site) {
     if (!site.is_bounded()) return;
     const double anchor = wanted(site).clamp(std::isfinite(site.mean) ? site.mean : 0);
@@ -44,112 +49,122 @@ double Barrier::typical_force(Chain& chain, const VectorView& start) {
   return force;
 }
 
+// Puts a side on the central path.
+void Barrier::place_side(int side, double slack, double price, double barrier) {
+  const double force = barrier / slack, spare = price - force;
+  state_.row(side).head<4>() << force, slack, spare, barrier / spare;
+}
+
+// Forces start at half their price: they fall readily, but steps jam where they have to rise far.
 void Barrier::list_sides(Chain& chain, double force) {
-  // Forces start at half their price: they fall readily, but steps jam where they have to rise far.
-  const double limit_price = limits_only_ ? 100 * kLimitPrice : kLimitPrice;
+  const double limit_price = scope_ == kLimitsOnly ? kLoneLimitPrice : kLimitPrice;
   const double barrier = limit_price * square(force);
   count_ = 0;
   chain.for_each_site([&](int stage, Site& site) {
     if (!site.is_bounded()) return;
     const double inverse_unit = 1 / std::sqrt(site.unit_variance);
-    const auto add = [&](double sign, double bound, double price, bool elastic) {
-      if (std::isinf(bound)) return;
-      const double slack =
-          std::max(2 * barrier / (price * force), sign * (site.mean - bound) * inverse_unit);
-      const double spare = elastic ? price * force - barrier / slack : kInfinity;
-      sides_[count_++] = {&site,           sign,  bound, inverse_unit,
-                          barrier / slack, slack, spare, barrier / spare};
+    const auto add = [&](const Side& side, double price) {
+      const double slack = 2 * barrier / (std::min(price, limit_price) * force);
+      place_side(count_, std::max(slack, side.gap()), price * force, barrier);
+      sides_[count_++] = side;
     };
-
-    add(1, site.limit.lower, limit_price, !site.firm);
-    add(-1, site.limit.upper, limit_price, !site.firm);
-    if (limits_only_) return;
-    const auto add_margin = [&](double sign, double bound, double limit) {
-      if (bound != limit)
-        add(sign, bound, margin_price(std::abs(bound - limit) * inverse_unit, stage), true);
+    const auto add_both = [&](double limit, double bound, double scale) {
+      if (std::isinf(limit)) return;
+      add({&site, limit, scale, false}, site.firm ? kFirmPrice : limit_price);
+      if (scope_ == kLimitsOnly || bound == limit) return;
+      add({&site, bound, scale, true}, margin_price((bound - limit) * scale, stage));
     };
-    add_margin(1, site.bounds.lower, site.limit.lower);
-    add_margin(-1, site.bounds.upper, site.limit.upper);
+    add_both(site.limit.lower, site.bounds.lower, inverse_unit);
+    add_both(site.limit.upper, site.bounds.upper, -inverse_unit);
   });
 }
 
 // Newton's equations make each force linear in its row, which is a Gaussian site:
 // force + stiffness (preferred gap − gap).
 void Barrier::write_sites(Chain& chain, double barrier) {
+  all(kStiffness) = 1 / (all(kSlack) / all(kForce) + all(kGive) / all(kSpare) + 1 / kStiffest);
+  all(kPreferredGap) = barrier / all(kForce) - barrier / all(kSpare);
   chain.clear_sites();
-  for (std::size_t i = 0; i < count_; ++i) {
-    Side& side = sides_[i];
-    const double per_force = 1 / side.force, per_spare = 1 / side.spare;
-    side.stiffness = 1 / (side.slack * per_force + side.give * per_spare + 1 / kStiffest);
-    side.preferred_gap = barrier * (per_force - per_spare);
-    const double precision = side.stiffness * square(side.inverse_unit);
-    const double force_at_bound = side.force + side.stiffness * side.preferred_gap;
-    side.site->precision += precision;
-    side.site->shift += side.sign * force_at_bound * side.inverse_unit + precision * side.bound;
-  }
-}
-
-// Moves as far toward the Newton point as keeps everything positive; returns that share.
-double Barrier::take_step(double barrier) {
-  double share = 1;
-  const auto keep_positive = [&share](double value, double step) {
-    if (share * step < -0.99 * value) share = -0.99 * value / step;
-  };
-  // Each pair's product goes to the barrier weight, to first order. Both steps are times the force.
-  const auto slack_step = [barrier](const Side& s) {
-    return barrier - s.slack * (s.force + s.force_step);
-  };
-  const auto give_step = [barrier](const Side& s) {
-    return barrier - s.give * (s.spare - s.force_step);
-  };
-  for (std::size_t i = 0; i < count_; ++i) {
-    Side& side = sides_[i];
-    const double gap = side.sign * (side.site->mean - side.bound) * side.inverse_unit;
-    side.force_step = side.stiffness * (side.preferred_gap - gap);
-    keep_positive(side.force, side.force_step);
-    keep_positive(side.slack * side.force, slack_step(side));
-    if (!side.elastic()) continue;
-    keep_positive(side.spare, -side.force_step);
-    keep_positive(side.give * side.spare, give_step(side));
-  }
-  for (std::size_t i = 0; i < count_; ++i) {
-    Side& side = sides_[i];
-    side.slack += share * slack_step(side) / side.force;
-    if (side.elastic()) side.give += share * give_step(side) / side.spare;
-    side.force += share * side.force_step;
-    side.spare -= share * side.force_step;
-  }
-  return share;
-}
-
-double Barrier::mean_complementarity() const {
-  double total = 0, pairs = 0;
-  for (std::size_t i = 0; i < count_; ++i) {
+  for (int i = 0; i < count_; ++i) {
     const Side& side = sides_[i];
-    total += side.force * side.slack + (side.elastic() ? side.spare * side.give : 0);
-    pairs += side.elastic() ? 2 : 1;
+    const double stiffness = state_(i, kStiffness), precision = stiffness * square(side.scale);
+    const double force_at_bound = state_(i, kForce) + stiffness * state_(i, kPreferredGap);
+    side.site->precision += precision;
+    side.site->shift += force_at_bound * side.scale + precision * side.bound;
   }
-  return total / std::max(pairs, 1.0);
 }
 
-bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, bool limits_only) {
-  limits_only_ = limits_only;
-  const double force = typical_force(chain, start);
-  list_sides(chain, force);
-  const double final_barrier = std::max(1.0, square(1e-5 * force));
+// Moves toward the Newton point, and returns the least share of the way that any side went. The
+// chain is solved afresh each time, so a side is only a point to linearise about, and each may go
+// as far as keeps it positive. One share for all would take a quarter more steps, and jam oftener.
+double Barrier::take_step(double barrier) {
+  for (int i = 0; i < count_; ++i) state_(i, kGap) = sides_[i].gap();
+  double least = 1;
+  simd::for_each_pack(count_, [&](auto zero, int i) {
+    using V = decltype(zero);
+    const auto get = [&](Field field) { return simd::load<V>(&state_(i, field)); };
+    const V force = get(kForce), slack = get(kSlack), spare = get(kSpare), give = get(kGive);
+    // Relative changes. Each pair's product goes to the barrier weight, to first order.
+    const V force_step = get(kStiffness) * (get(kPreferredGap) - get(kGap));
+    const V of_force = force_step / force, of_spare = -force_step / spare;
+    const V of_slack = barrier / (force * slack) - 1 - of_force;
+    const V of_give = barrier / (spare * give) - 1 - of_spare;
+    const auto share = [](V a, V b) {
+      return kLargestFall / simd::max(-simd::min(a, b), simd::fill<V>(kLargestFall));
+    };
+    const V dual = share(of_force, of_spare), primal = share(of_slack, of_give);
+    simd::store(&state_(i, kForce), force + dual * force_step);
+    simd::store(&state_(i, kSpare), spare - dual * force_step);
+    simd::store(&state_(i, kSlack), slack * (1 + primal * of_slack));
+    simd::store(&state_(i, kGive), give * (1 + primal * of_give));
+    least = std::min(least, simd::least(simd::min(dual, primal)));
+  });
+  return least;
+}
+
+bool Barrier::iterate(Chain& chain, const VectorView& start, int& budget) {
   double share = 1;
   for (int iteration = 0; iteration < kMostIterations && budget > 0; ++iteration, --budget) {
     checkpoint();
-    const double current = mean_complementarity();
+    const double current =
+        (all(kForce) * all(kSlack) + all(kSpare) * all(kGive)).sum() / std::max(2 * count_, 1);
     if (!std::isfinite(current)) return false;
-    const double centring = std::clamp(square(1 - share), 0.03, 0.5);
-    const double barrier = std::max(centring * current, final_barrier);
+    const double centring = std::clamp(square(1 - share), 0.01, 0.3);
+    const double barrier = std::max(centring * current, final_barrier_);
     write_sites(chain, barrier);
     chain.propagate_means(start);
     share = take_step(barrier);
-    if (share == 1 && current < 2 * final_barrier) return true;
+    if (share == 1 && current < 2 * final_barrier_) return true;
   }
   return false;
+}
+
+bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope scope) {
+  scope_ = scope;
+  const double force = typical_force(chain, start);
+  list_sides(chain, force);
+  final_barrier_ = std::max(1.0, square(1e-5 * force));
+  return iterate(chain, start, budget);
+}
+
+bool Barrier::gave_up_a_limit() const {
+  for (int i = 0; i < count_; ++i) {
+    if (!sides_[i].is_margin && state_(i, kGive) > state_(i, kSlack)) return true;
+  }
+  return false;
+}
+
+bool Barrier::follow_bounds(Chain& chain, const VectorView& start, int& budget) {
+  if (scope_ == kLimitsOnly) return solve(chain, start, budget, kWithMargins);
+  for (int i = 0; i < count_; ++i) {
+    Side& side = sides_[i];
+    const double bound = side.scale > 0 ? side.site->bounds.lower : side.site->bounds.upper;
+    if (!side.is_margin || bound == side.bound) continue;
+    side.bound = bound;
+    const double price = state_(i, kForce) + state_(i, kSpare);
+    place_side(i, std::max(side.gap(), 2 * final_barrier_ / price), price, final_barrier_);
+  }
+  return iterate(chain, start, budget);
 }
 
 }  // namespace pathep

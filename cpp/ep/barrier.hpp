@@ -13,34 +13,46 @@ namespace pathep {
 
 class Barrier {
  public:
+  // Without its margins, a problem's true limits are dearer.
+  enum Scope { kWithMargins, kLimitsOnly };
+
   explicit Barrier(const ChainShape& shape);
 
   // Overwrites the sites, and leaves the chain's means at the solution. Each pass over the chain
-  // takes one from `budget`. Returns whether it converged. With `limits_only` the margins are left
-  // out, and the true limits are dearer.
-  bool solve(Chain& chain, const VectorView& start, int& budget, bool limits_only = false);
+  // takes one from `budget`. Returns whether it converged.
+  bool solve(Chain& chain, const VectorView& start, int& budget, Scope scope);
+  // Solves with margins again, after some bounds have been moved past the last solution.
+  bool follow_bounds(Chain& chain, const VectorView& start, int& budget);
+
+  // Whether the last solve paid for breaking a limit; if not, any violation is rounding.
+  bool gave_up_a_limit() const;
 
  private:
-  // sign (z − bound) + give = slack, in the site's unit deviations; force + spare = the price.
+  // One side of a limit or of a margin. Its gap is (z − bound) × scale, in unit deviations.
   struct Side {
     Site* site;
-    double sign, bound, inverse_unit;
-    double force, slack;
-    double spare, give;  // a side that cannot give has an infinite spare
-    double stiffness = 0, preferred_gap = 0, force_step = 0;  // of the current Newton step
+    double bound, scale;
+    bool is_margin;
 
-    bool elastic() const { return spare < kInfinity; }
+    double gap() const { return (site->mean - bound) * scale; }
   };
+  // What is kept of each side: gap + give = slack, and force + spare = its price. The last three
+  // belong to the current Newton step.
+  enum Field { kForce, kSlack, kSpare, kGive, kStiffness, kPreferredGap, kGap, kFields };
 
   double typical_force(Chain& chain, const VectorView& start);
   void list_sides(Chain& chain, double force);
+  void place_side(int side, double slack, double price, double barrier);
+  bool iterate(Chain& chain, const VectorView& start, int& budget);
   void write_sites(Chain& chain, double barrier);
   double take_step(double barrier);
-  double mean_complementarity() const;
+  auto all(Field field) { return state_.col(field).head(count_); }
 
   std::vector<Side> sides_;
-  std::size_t count_ = 0;
-  bool limits_only_ = false;
+  Eigen::Array<double, Eigen::Dynamic, kFields> state_;
+  int count_ = 0;
+  Scope scope_ = kWithMargins;
+  double final_barrier_ = 1;
 };
 
 }  // namespace pathep

@@ -8,6 +8,11 @@
 namespace pathep {
 namespace {
 
+constexpr double kRoundingOfNoise = 1e-8;  // relative: the sharpest sites cost w[0] half its digits
+constexpr double kStill = 1e-3;            // a move of w[0] that is of no account
+constexpr int kStillSweeps = 6;
+
+constexpr int kNearestStages = 3;
 constexpr double kAcceptableAfterBarrier = 0.3;
 constexpr int kBarrierPasses = 60;  // with fewer left in the budget, more sweeps are a better use
 
@@ -17,7 +22,7 @@ bool shrink_margins(Chain& chain) {
   chain.for_each_site([&](int, Site& site) {
     const double excess = site.bounds.excess(site.mean);
     if (!(excess > 0)) return;
-    const double room = 0.1 * excess + 0.05 * std::sqrt(site.unit_variance);
+    const double room = 0.1 * excess + 0.02 * std::sqrt(site.unit_variance);
     if (site.mean < site.bounds.lower) {
       site.bounds.lower = std::max(site.mean - room, site.limit.lower);
     } else {
@@ -28,23 +33,26 @@ bool shrink_margins(Chain& chain) {
   return moved;
 }
 
-bool breaks_a_limit(Chain& chain, bool movable) {
-  bool broken = false;
-  chain.for_each_site(
-      [&](int, const Site& site) { broken |= site.is_bounded() == movable && breaks_limit(site); });
-  return broken;
+template <class Test>
+bool any_site(Chain& chain, Test test) {
+  bool found = false;
+  chain.for_each_site([&](int, const Site& site) { found |= test(site); });
+  return found;
 }
 
-// A stall may end outside an interval that is far narrower than the noise.
-bool misses_an_interval(Chain& chain, const VectorView& start) {
-  chain.propagate_means(start);
-  bool missed = false;
-  chain.for_each_site([&](int, const Site& site) {
-    const double allowed =
-        std::max(1e-4 * site.limit.width(), 1e-6 * std::sqrt(site.unit_variance));
-    missed |= site.is_bounded() && site.limit.width() > 0 && site.limit.excess(site.mean) > allowed;
-  });
-  return missed;
+bool has_margin(const Site& site) {
+  return site.is_bounded() &&
+         (site.bounds.lower != site.limit.lower || site.bounds.upper != site.limit.upper);
+}
+
+bool breaks_movable_limit(const Site& site) { return site.is_bounded() && breaks_limit(site); }
+
+// Stricter, as a stall may end outside an interval that is far narrower than the noise.
+bool misses_limit(const Site& site) {
+  const double width = site.limit.width();
+  const double size = std::isfinite(width) && width > 0 ? width : std::abs(site.mean);
+  const double allowed = std::max(1e-5 * size, 1e-7 * std::sqrt(site.unit_variance));
+  return site.is_bounded() && site.limit.excess(site.mean) > allowed;
 }
 
 }  // namespace
@@ -53,9 +61,14 @@ Solver::Solver(const ChainShape& shape)
     : barrier_(shape), before_(shape.noises), after_(shape.noises) {}
 
 SolveReport Solver::solve(Chain& chain, const VectorView& start, const Accuracy& accuracy,
-                          int window, bool first, int& budget) {
-  SweepSettings settings{accuracy.cutoff, 1, accuracy.residual / 4, first};
-  Status status = iterate(chain, start, accuracy, window, settings, budget);
+                          int window, Warmth warmth, int& budget) {
+  SweepSettings settings{accuracy.cutoff, 1, accuracy.residual / 4, warmth == Warmth::kNew};
+  Accuracy wanted = accuracy;
+  if (warmth != Warmth::kWarm) {  // it gives up where a plan does, so both shrink the same margins
+    wanted.patience = kConverged.patience;
+    wanted.nearly_settled = 0;
+  }
+  Status status = iterate(chain, start, wanted, window, settings, budget);
   if (status != Status::kNotConverged) return {status};
   if (budget >= kBarrierPasses) return rescue(chain, start, accuracy, budget);
   settings.first = false;
@@ -69,7 +82,8 @@ SolveReport Solver::solve(Chain& chain, const VectorView& start, const Accuracy&
 Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
                        SweepSettings settings, int& budget) {
   double best = kInfinity;
-  int fruitless = 0;
+  int fruitless = 0, still = 0;
+
   chain.first_noise(start, after_);
   while (budget > 0) {
     --budget;
@@ -79,21 +93,25 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
                         : std::max(window, chain.propagate_means(start));
     const SweepReport report = sweep(chain, start, end, settings);
     chain.first_noise(start, after_);
-    const double move = (after_ - before_).norm();
+    const double move = (after_ - before_).norm() - kRoundingOfNoise * after_.norm();
     if (!std::isfinite(move + report.residual)) break;
 
-    const double rounding = 1e3 * kEpsilon * after_.norm();
-    const bool settled =
-        report.residual <= accuracy.residual && move <= accuracy.first_noise + rounding;
+    const Status result = report.unavoidable_violation ? Status::kInfeasible : Status::kOk;
+    if (report.residual <= accuracy.residual && move <= accuracy.first_noise) return result;
+
     fruitless = report.residual < 0.9 * best ? 0 : fruitless + 1;
     best = std::min(best, report.residual);
-    const bool stalled = fruitless >= accuracy.patience;
-    if (settled || (stalled && std::max(report.residual, move - rounding) <= accuracy.acceptable)) {
-      return report.unavoidable_violation ? Status::kInfeasible : Status::kOk;
+    still = move <= kStill ? still + 1 : 0;
+    if (fruitless >= accuracy.patience) {
+      const bool is_near = std::max(report.residual, move) <= accuracy.acceptable;
+      // Limits that leave almost no room trade force for ever, but that moves nothing.
+      if (!is_near && !(accuracy.after_barrier && still >= kStillSweeps)) break;
+      chain.propagate_means(start);
+      return any_site(chain, misses_limit) ? Status::kNotConverged : result;
     }
-    if (stalled) break;
     settings.first = false;
     window = std::max(report.unsettled, 1);
+    if (report.residual <= accuracy.nearly_settled) window = std::min(window, kNearestStages);
     checkpoint();
   }
   return Status::kNotConverged;
@@ -101,29 +119,33 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
 
 SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy,
                            int& budget) {
-  bool solved = barrier_.solve(chain, start, budget);
   // Many margins together, or a long lever, can outbid a limit that could be kept.
-  if (!solved || breaks_a_limit(chain, true)) solved = barrier_.solve(chain, start, budget, true);
-  if (breaks_a_limit(chain, true)) {
-    return {solved ? Status::kInfeasible : Status::kNotConverged, false, true};
+  const bool kept = any_site(chain, has_margin) &&
+                    barrier_.solve(chain, start, budget, Barrier::kWithMargins) &&
+                    !any_site(chain, breaks_movable_limit);
+  if (!kept) {
+    const bool proved =
+        barrier_.solve(chain, start, budget, Barrier::kLimitsOnly) && barrier_.gave_up_a_limit();
+    if (any_site(chain, breaks_movable_limit))
+      return {proved ? Status::kInfeasible : Status::kNotConverged, false, true};
   }
   const bool bounds_moved = shrink_margins(chain);
-  if (bounds_moved) barrier_.solve(chain, start, budget);
+  if (bounds_moved) barrier_.follow_bounds(chain, start, budget);
 
   Accuracy thorough = accuracy;
   thorough.patience *= 2;
-  // Limits that leave almost no room trade force for ever, but from here that moves nothing.
   thorough.acceptable = kAcceptableAfterBarrier;
+  thorough.after_barrier = true;
   for (const double step : {1.0, 0.5}) {
     const SweepSettings settings{accuracy.cutoff, step, accuracy.residual / 4, false};
     const Status status = iterate(chain, start, thorough, chain.length(), settings, budget);
-    if (status != Status::kNotConverged && !misses_an_interval(chain, start))
-      return {status, bounds_moved, false};
+    if (status != Status::kNotConverged) return {status, bounds_moved, false};
     // The barrier's path keeps the limits, which EP's last iterate may not.
-    if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget);
+    if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget, Barrier::kWithMargins);
   }
-  return {breaks_a_limit(chain, false) ? Status::kInfeasible : Status::kNotConverged, bounds_moved,
-          true};
+  const bool doomed =
+      any_site(chain, [](const Site& site) { return !site.is_bounded() && breaks_limit(site); });
+  return {doomed ? Status::kInfeasible : Status::kNotConverged, bounds_moved, true};
 }
 
 }  // namespace pathep

@@ -9,16 +9,22 @@
 namespace pathep {
 
 struct Accuracy {
-  double first_noise;  // converged when a sweep moves w[0] by less than this,
-  double residual;     // and no site by more than this
-  double acceptable;   // a stall below this residual is rounding, not failure
-  double cutoff;       // see SweepSettings
-  int patience;        // sweeps without progress that make a stall
-  bool whole_chain;    // fit every site in every sweep, even the trusted ones
+  double first_noise;          // converged when a sweep moves w[0] by less than this,
+  double residual;             // and no site by more than this
+  double nearly_settled;       // below this residual, only the nearest stages are fitted again
+  double acceptable;           // a stall below this residual is rounding, not failure
+  double cutoff;               // see SweepSettings
+  int patience;                // sweeps without progress that make a stall
+  bool whole_chain;            // fit every site in every sweep, even the trusted ones
+  bool after_barrier = false;  // a stall is acceptable too if w[0] stands still
 };
 
-inline constexpr Accuracy kConverged{1e-8, 1e-8, 1e-2, 8.5, 12, true};
-inline constexpr Accuracy kRealTime{0.045, 0.09, 0.15, 4.0, 5, false};
+inline constexpr Accuracy kConverged{1e-8, 1e-8, 0, 1e-2, 8.5, 12, true};
+inline constexpr Accuracy kRealTime{0.045, 0.09, 0.35, 0.15, 4.0, 5, false};
+
+// Of a chain's sites: fitted to an earlier state, or not at all. New ones also take their unit
+// variances from the first sweep.
+enum class Warmth { kWarm, kCold, kNew };
 
 struct SolveReport {
   Status status = Status::kOk;
@@ -30,11 +36,11 @@ class Solver {
  public:
   explicit Solver(const ChainShape& shape);
 
-  // Starts from the sites as they are; `first` says that they are all new. The first sweep covers
+  // Starts from the sites as they are. The first sweep covers
   // at least `window` stages. Each pass takes one from `budget`. Afterwards chain.noise_mean(0) is
   // the answer; other means need Chain::propagate_means.
   SolveReport solve(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
-                    bool first, int& budget);
+                    Warmth warmth, int& budget);
 
  private:
   Status iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,

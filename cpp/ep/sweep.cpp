@@ -136,7 +136,8 @@ double site_log_evidence(const Site& site, double mean, double variance) {
   const double share = square(site.spread_share);
   Interval centred{site.bounds.lower - cavity.mean, site.bounds.upper - cavity.mean};
   if (centred.width() == 0) {  // an equality counts as the narrowest of intervals
-    centred.upper += 1e-12 * std::max(std::sqrt(site.unit_variance), std::abs(centred.upper));
+    centred.upper +=
+        kEqualityWidth * std::max(std::sqrt(site.unit_variance), std::abs(centred.upper));
   }
   return share * truncated_moments(0.0, share * cavity.variance, centred).log_mass +
          0.5 * square(mean - cavity.mean) * cavity.precision +

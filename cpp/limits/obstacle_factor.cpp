@@ -5,8 +5,6 @@
 #include "limits/detours.hpp"
 #include "limits/separators.hpp"
 
-#include "sites/edge_margin.hpp"
-
 namespace pathep {
 namespace {
 
@@ -46,7 +44,7 @@ std::function<bool(Point)> within_limits(Window& window, const Obstacle& plane) 
 PlaneRules rules_for(Window& window, const Obstacle& plane) {
   const auto inset = [&](int axis) {
     const Vector direction = Vector::Unit(window.formulation().model().states, axis);
-    return for_edge_of_region(window.margin_of(window.chain().length() / 2, direction)).last;
+    return window.margin_of(window.chain().length() / 2, direction).at_edge().last;
   };
   return {std::max(inset(plane.axes[0]), inset(plane.axes[1])), within_limits(window, plane)};
 }
@@ -138,7 +136,8 @@ bool ObstacleFactor::write_stage(Window& window, const Refit& refit, int i) {
     const auto write = [&](int row, Point normal, double distance) {
       slopes_.setZero(path.states().cols());
       obstacle.set_point(slopes_.transpose(), 0, normal);
-      altered |= window.write_row(i, first_row_ + row, path, distance, slopes_, {0, kInfinity});
+      altered |=
+          window.write_row(i, first_row_ + row, path, distance, slopes_, {0, kInfinity}, true);
     };
     const HalfPlane* planes = &separators_[watches[k].obstacle * length];
     const HalfPlane &before = planes[i], &after = planes[std::min(i + 1, length - 1)];
@@ -173,7 +172,7 @@ bool ObstacleFactor::write_stage(Window& window, const Refit& refit, int i) {
 
 // A half-plane rules out more than its obstacle does, so a path that breaks only that shows
 // nothing.
-void ObstacleFactor::amend(Window& window, Outcome& outcome) const {
+void ObstacleFactor::amend(Window& window, Outcome& outcome) {
   if (outcome.status == Status::kInfeasible && outcome.diagnosis.step < 0 &&
       window.first_contradiction() < 0) {
     outcome.status = Status::kNotConverged;

@@ -27,7 +27,7 @@ class ObstacleFactor final : public CopyableFactor<ObstacleFactor, Fork> {
   void take_way(int way, Path& guess) override;
   bool is_same_way(const Path& path, const Fork& other, const Path& other_path) const override;
   bool is_cramped(Window& window) const override;
-  void amend(Window& window, Outcome& outcome) const override;
+  void amend(Window& window, Outcome& outcome) override;
 
  private:
   struct Watch {

@@ -87,6 +87,25 @@ PATHEP_INLINE double sum(V v) {
   }
 }
 
+template <class V>
+PATHEP_INLINE double least(V v) {
+  if constexpr (kLanesOf<V> == 1) {
+    return v;
+  } else if constexpr (kLanesOf<V> == 2) {
+    return min(v[0], v[1]);
+  } else {
+    return least(min(Pack<2>{v[0], v[1]}, Pack<2>{v[2], v[3]}));
+  }
+}
+
+// Calls work(V{}, first index) over [0, count): on whole packs, and then on single doubles.
+template <class Work>
+PATHEP_INLINE void for_each_pack(int count, Work work) {
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) work(Pack<>{}, i);
+  for (; i < count; ++i) work(0.0, i);
+}
+
 // Transposes the square tile whose columns are tile[0..lanes).
 template <class V>
 PATHEP_INLINE void transpose(V* tile) {

@@ -53,7 +53,7 @@ class PointwiseFunction : public Function {
         }
         arguments[next] = &results(i, 0);
         if (!call(arguments))
-          throw std::invalid_argument(signature_.name + " raised or reported a failure");
+          throw OutsideDomain(signature_.name + " raised or reported a failure");
       }
       out.middleRows(first, count) = results.topRows(count);
       if (first % (64 * kBlock) == 63 * kBlock) checkpoint();
@@ -161,7 +161,7 @@ void Signature::check(const MatrixView& states, const MatrixView& results) const
       for (Eigen::Index i = 0; i < states.cols(); ++i)
         message << (i > 0 ? ", " : "") << states(point, i);
       message << "]; expected " << (may_be_infinite ? "a number or +inf" : "finite values");
-      throw std::invalid_argument(message.str());
+      throw OutsideDomain(message.str());
     }
   }
 }

@@ -18,7 +18,7 @@ struct Signature {
   bool may_be_infinite = false;  // +inf is a valid result
   std::vector<int> angles;
 
-  // Throws std::invalid_argument, which gives the first point with a bad result.
+  // Throws OutsideDomain, which gives the first point with a bad result.
   void check(const MatrixView& states, const MatrixView& results) const;
 };
 

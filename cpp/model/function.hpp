@@ -1,14 +1,21 @@
 // A user's function of the state and the control, called on many points at once.
 // Points are the rows of column-major matrices. A function of the state alone ignores `controls`.
-// A value that is NaN, or infinite where that is not allowed, throws. Calls are thread-safe.
+// A value that is NaN, or infinite where that is not allowed, throws OutsideDomain.
+// Calls are thread-safe.
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <vector>
 
 #include "math/types.hpp"
 
 namespace pathep {
+
+// Thrown where a function has no value: it gave NaN or an infinity, or reported a failure.
+struct OutsideDomain : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
 
 // Point i belongs to step first + i % period: one step for all, or one point per step of a path.
 struct Steps {

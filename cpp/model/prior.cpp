@@ -13,6 +13,7 @@ constexpr double kShareOfControlRange = 3e-5;
 constexpr double kShareOfBoundWidth = 1e-6;
 constexpr double kShareOfLoneBound = 1e-10;  // small, as its distance from 0 may be a mere offset
 constexpr double kWithoutScale = 1e-7;
+// Unless the plant's own noise is wider; but with more than the whole range, EP may not settle.
 constexpr double kLargestShareOfControlRange = 1.0 / 8;
 // Noise this many times wider than every bound makes the posterior uniform; more changes nothing.
 constexpr double kLargestOverBounds = 120;
@@ -20,10 +21,13 @@ constexpr double kLargestOverBounds = 120;
 // Deviations below are in units of R^(−1/2), so that the temperature is their square.
 double matched_deviation(const Model& model, const Series& unit_spread) {
   const Series& weight = model.control_cost.weight;
-  const Step first = std::min(weight.start(), model.noise_cov.start());
   const Step last = std::max(weight.last_change(), model.noise_cov.last_change());
+  Step first = last;
+  for (const Series* series : {&weight, &model.noise_cov}) {
+    if (series->varies()) first = std::min(first, series->start());
+  }
   double temperature = 0;
-  for (Step step = first; step <= std::max(first, last); ++step) {
+  for (Step step = first; step <= last; ++step) {
     const Matrix whitening = weight.matrix(step).lazyProduct(unit_spread.matrix(step));
     const Matrix half = model.noise_cov.matrix(step).lazyProduct(whitening);
     const Matrix whitened = whitening.transpose().lazyProduct(half);
@@ -48,15 +52,18 @@ void lower_to(double& smallest, double value) {
   if (value > 0) smallest = std::min(smallest, value);
 }
 
-double narrowest_control_range(const Model& model, const MatrixView& unit_spread) {
-  double narrowest = kInfinity;
+// The least, over the controls that have one, of size(range, the plant's own noise).
+template <class Size>
+double least_over_ranges(const Model& model, const MatrixView& unit_spread, Size size) {
+  double least = kInfinity;
   for (const IntervalSeries* limits : {&model.control_limits, &model.rate_limits}) {
     for (int j = 0; !limits->empty() && j < model.controls; ++j) {
       const double range = largest_over_time(*limits, j, [](Interval i) { return i.width(); });
-      lower_to(narrowest, range / unit_spread.row(j).norm());
+      const double noise = std::sqrt(model.noise_cov.matrix(0)(j, j));
+      if (range > 0) lower_to(least, size(range, noise) / unit_spread.row(j).norm());
     }
   }
-  return narrowest;
+  return least;
 }
 
 // How far each row of `set` moves, at most, in the steps after a unit of noise.
@@ -110,12 +117,15 @@ Prior::Prior(const Model& model) {
       weight.map([&](Step step) { return inverse_square_root(weight.matrix(step)); });
   const Matrix first_spread = unit_spread.matrix(0);
   const double matched = matched_deviation(model, unit_spread);
-  const double range = narrowest_control_range(model, first_spread);
+  const double range =
+      least_over_ranges(model, first_spread, [](double range, double) { return range; });
+  const double ceiling = least_over_ranges(model, first_spread, [](double range, double noise) {
+    return std::max(kLargestShareOfControlRange * range, std::min(noise, range));
+  });
   const Interval usable = deviations_for_bounds(model, first_spread);
   double floor = std::isfinite(range) ? kShareOfControlRange * range : usable.lower;
   if (!std::isfinite(floor)) floor = matched > 0 ? matched * kEpsilon : kWithoutScale;
-  const double deviation =
-      std::max(std::min({matched, kLargestShareOfControlRange * range, usable.upper}), floor);
+  const double deviation = std::max(std::min({matched, ceiling, usable.upper}), floor);
   floor_ = square(floor);
   temperature_ = square(deviation);
   spread_ =

@@ -2,7 +2,7 @@
 //
 // spread spreadᵀ = λ R⁻¹, and every state cost enters as exp(−cost/λ). The temperature λ is the
 // smallest for which this covers the plant's noise. It is kept above a floor, so that a plant with
-// no noise is no special case, and low enough for the spread to fit inside the control limits.
+// no noise is no special case, and low enough for the spread to fit the control limits.
 #pragma once
 
 #include "model/model.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace pathep {
 namespace {
@@ -57,6 +58,14 @@ LinearLimits::LinearLimits(const Model& model)
                                       !row.direction.tail(2 * model.controls).isZero(0)));
   }
   margins_vary_ = directions_vary_ || model.noise_varies() || !model.is_time_invariant();
+}
+
+bool LinearLimits::are_only_boxes_on_controls() const {
+  const auto count = [this](bool LimitRow::* kind) {
+    return std::count_if(rows_.begin(), rows_.end(), std::mem_fn(kind));
+  };
+  return !any_on_rate() && count(&LimitRow::firm) == model_->controls &&
+         count(&LimitRow::on_control) == model_->controls;
 }
 
 // Writes the direction with its largest entry scaled to 1, and returns that entry.

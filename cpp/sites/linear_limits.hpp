@@ -30,6 +30,9 @@ class LinearLimits {
 
   bool any_on_rate() const { return !model_->rate_limits.empty(); }
 
+  // Whether row j is the limit of control j, for every control, and no other row involves one.
+  bool are_only_boxes_on_controls() const;
+
   // The rows at a step, valid until the next call. Their margins are as last set.
   const std::vector<LimitRow>& at(Step step);
   // The same with margins, which are worked out again only if they vary with the step.

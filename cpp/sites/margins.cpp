@@ -15,6 +15,7 @@ constexpr double kLargestReserve = 0.45;  // of the way from the neutral control
 // differenced Jacobians have tiny entries where the plant has none.
 constexpr double kReachRatio = 0.2;
 constexpr double kReachRatioWithoutMargin = 1e-10;
+constexpr double kFaintestResponse = 1e-2;  // over that at the reach
 constexpr int kReachLookahead = 3;
 constexpr int kLongestGrowth = 24;
 // The reserve, over margin × the reference feedback's deviation. It can be well below 1, because a
@@ -44,7 +45,22 @@ Interval Margin::apply(Interval limit, Step lookahead) const {
     const double held = std::min(reserve, kLargestReserve * std::max(room, 0.0));
     return std::min(inset + held * ramp(lookahead, kReserveSteps), kLargestInset * limit.width());
   };
-  return {limit.lower + side(neutral - limit.lower), limit.upper - side(limit.upper - neutral)};
+  return {limit.lower + side(neutral ? *neutral - limit.lower : limit.width() / 2),
+          limit.upper - side(neutral ? limit.upper - *neutral : limit.width() / 2)};
+}
+
+Margin Margin::at_edge() const {
+  Margin capped = *this;
+  capped.last = std::min(last, 3 * first);
+  return capped;
+}
+
+Margin Margin::in_units(double origin, double unit) const {
+  Margin scaled = *this;
+  for (double* length : {&scaled.first, &scaled.last, &scaled.reserve}) *length /= unit;
+  if (neutral) scaled.neutral = (*neutral - origin) / unit;
+  scaled.unit_variance /= square(unit);
+  return scaled;
 }
 
 int Margin::steady_from() const {
@@ -146,6 +162,10 @@ void Margins::measure_feedback(const Jacobians& plant, Step step) {
   }
   const Matrix whitening = inverse_square_root(reachable * reachable.transpose());
   const Matrix cancelling = reachable.transpose() * whitening * (whitening.transpose() * drift);
+  if (!model.disturbance_cov.empty()) {
+    measure_excursions(transition, input * spread, step,
+                       reachable.transpose() * whitening * whitening.transpose());
+  }
   Matrix later = Matrix::Zero(m, n);
   effort_.setZero();
   rate_effort_.setZero();
@@ -174,6 +194,41 @@ void Margins::measure_feedback(const Jacobians& plant, Step step) {
   }
 }
 
+// Follows each disturbance with and without the reference feedback. `canceller` maps a final state
+// to the noises that would give it, the latest first.
+void Margins::measure_excursions(const Matrix& transition, const Matrix& input, Step step,
+                                 const Matrix& canceller) {
+  const int n = model_->states, m = model_->controls;
+  const Eigen::Index steps = canceller.rows() / m;
+  Matrix unopposed(n, n * (steps + 1)), opposed = unopposed;
+  unopposed.leftCols(n) = opposed.leftCols(n) = square_root(model_->disturbance_cov.matrix(step));
+  for (int k = 0; k < steps; ++k)
+    unopposed.middleCols(n * (k + 1), n) = transition.lazyProduct(unopposed.middleCols(n * k, n));
+  const Matrix noises = canceller * unopposed.rightCols(n);
+  for (int k = 0; k < steps; ++k) {
+    opposed.middleCols(n * (k + 1), n) =
+        transition.lazyProduct(opposed.middleCols(n * k, n)) -
+        input.lazyProduct(noises.middleRows(m * (steps - 1 - k), m));
+  }
+  excursions_ = opposed * opposed.transpose() - unopposed * unopposed.transpose();
+
+  // Room for feedback is worth its cost only if some limit needs that feedback.
+  bool needed = !model_->constraints.empty();
+  for (const Bounds& set : model_->bounds) {
+    const auto rows = set.matrix.matrix(step);
+    for (int row = 0; row < rows.rows(); ++row) {
+      needed |= !set.limits.at(step, row).is_open() &&
+                rows.row(row).lazyProduct(excursions_).dot(rows.row(row)) < 0;
+    }
+  }
+  if (!needed || !excursions_.allFinite()) excursions_.resize(0, 0);
+}
+
+double Margins::excursion(const VectorView& on_state) const {
+  if (excursions_.size() == 0) return 0;
+  return std::sqrt(std::max(on_state.dot(excursions_.lazyProduct(on_state)), 0.0));
+}
+
 int Margins::find_reach(Responses& responses) const {
   const double ratio = square(margin_ > 0 ? kReachRatio : kReachRatioWithoutMargin);
   int first_movable = Margin::kNever;
@@ -198,7 +253,7 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   row_ = on_state;
   Responses responses(*this, plant, step, earliest, on_control, on_rate);
   Margin margin;
-  margin.reach = find_reach(responses);
+  margin.reach = margin.faint_reach = find_reach(responses);
   if (margin.reach == Margin::kNever) {
     margin.unit_variance = 0;
     // An input that varies in time may have acted longer ago than the search went.
@@ -213,6 +268,10 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
     corrected += std::sqrt(responses[lag].planning);
   }
   margin.unit_variance = planning;
+  while (margin.faint_reach > 0 &&
+         responses[margin.faint_reach - 1].planning > square(kFaintestResponse) * planning) {
+    --margin.faint_reach;
+  }
   if (margin_ == 0) return margin;
 
   for (int lag = 0; lag <= margin.reach + delay; ++lag) plant_variance += responses[lag].plant;
@@ -240,7 +299,9 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
     ++margin.growth_steps;
   }
 
-  if (model_->limits_states()) {
+  if (on_control.isZero(0) && on_rate.isZero(0)) {
+    margin.reserve = margin_ * kReserveShare * excursion(on_state);
+  } else if (model_->limits_states()) {
     margin.reserve = margin_ * kReserveShare *
                      std::sqrt(on_control.cwiseProduct(effort_).squaredNorm() +
                                on_rate.cwiseProduct(rate_effort_).squaredNorm());

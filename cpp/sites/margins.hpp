@@ -5,6 +5,7 @@
 // limit in reserve for that feedback.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "math/archive.hpp"
@@ -18,14 +19,19 @@ struct Margin {
   static constexpr int kNever = 1 << 30;
   static constexpr int kReserveSteps = 10;
 
-  int reach = 0;  // nearer steps are beyond the control's reach, and get no site
+  int reach = 0;        // nearer steps are beyond the control's reach, and get no site
+  int faint_reach = 0;  // from here on it has a faint effect, which is used only to save a limit
   int growth_steps = 0;
-  double first = 0, last = 0;  // the inset at `reach`, and from `reach + growth_steps` on
-  double reserve = 0;          // reached after kReserveSteps
-  double neutral = 0;          // the row's value at the neutral control
-  double unit_variance = 1;    // of the row under one step of planning noise
+  double first = 0, last = 0;     // the inset at `reach`, and from `reach + growth_steps` on
+  double reserve = 0;             // reached after kReserveSteps
+  std::optional<double> neutral;  // the row's value at the neutral control, if it is on the control
+  double unit_variance = 1;       // of the row under one step of planning noise
 
   Interval apply(Interval limit, Step lookahead) const;
+  // An obstacle's edge has no interval to limit the inset's growth, which would close the gaps.
+  Margin at_edge() const;
+  // The margin of (row − origin) / unit.
+  Margin in_units(double origin, double unit) const;
   // From this lookahead on, apply() no longer changes.
   int steady_from() const;
 };
@@ -43,7 +49,9 @@ class Margins {
   Margin of(const Jacobians& plant, Step step, Step earliest, const VectorView& on_state,
             const VectorView& on_control, const VectorView& on_rate);
 
-  void archive(Archive& archive) { archive(effort_, rate_effort_, feedback_strength_); }
+  void archive(Archive& archive) {
+    archive(effort_, rate_effort_, excursions_, feedback_strength_);
+  }
 
  private:
   // What one step's noise, `lag` steps earlier, does to the row; all are variances.
@@ -54,11 +62,16 @@ class Margins {
 
   int find_reach(Responses& responses) const;
   double authority(int control, Step step) const;
+  double excursion(const VectorView& on_state) const;
+  void measure_excursions(const Matrix& transition, const Matrix& input, Step step,
+                          const Matrix& noises);
 
   const Model* model_;
   const Prior* prior_;
   double margin_;
-  Vector effort_, rate_effort_;   // deviations of the feedback that cancels the noise
+  Vector effort_, rate_effort_;  // deviations of the feedback that cancels the noise
+  // The covariance of where that feedback takes the state to cancel a disturbance; often empty.
+  Matrix excursions_;
   double feedback_strength_ = 1;  // the control to be had for feedback, over margin × spread
   Vector row_, next_row_, input_, neutral_;
   std::vector<Response> responses_;

@@ -81,7 +81,8 @@ class Controller(ABC):
             x: The state, (n,).
             t: The step, from 0 to T − 1.
             previous: The control that was really applied last, for rate limits and delay. By
-                default the last one returned; with none, the first step's rate is free.
+                default the last one returned; with none, the first step's rate is free. At the
+                first call it stands for all the controls that a delay holds.
         """
         control: Array | None = self._native.control(x, t, previous, _warn)
         if control is None:  # the core takes only clean values

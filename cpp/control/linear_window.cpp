@@ -1,0 +1,238 @@
+#include "control/linear_window.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "ep/sweep.hpp"
+#include "math/threads.hpp"
+
+namespace pathep {
+
+LinearWindow::LinearWindow(std::shared_ptr<const Formulation> formulation)
+    : formulation_(std::move(formulation)),
+      chain_(formulation_->shape()),
+      writer_(*formulation_),
+      limits_(formulation_->limits()),
+      margins_(formulation_->model(), formulation_->prior(), formulation_->margin()),
+      slots_(chain_.shape().capacity),
+      row_states_(slots_.size() * chain_.shape().rows),
+      start_(Vector::Zero(chain_.shape().states)),
+      control_(formulation_->model().controls) {
+  const Model& model = formulation_->model();
+  if (!model.nonlinear) margins_.measure_feedback(model.linear, 0);
+}
+
+bool LinearWindow::move_to(const Situation& situation) {
+  const Step step = situation.step;
+  const bool warm = covers(step);
+  if (warm) {
+    chain_.pop_front(static_cast<int>(step - front_));
+  } else {
+    chain_.clear(static_cast<int>(step % chain_.shape().capacity));
+  }
+  front_ = step;
+  const bool was_current = warm && !chain_.is_stale();
+  const int kept = chain_.length(), length = formulation_->window(step);
+  while (chain_.length() < length) append();
+  if (end_written_ != step + length) {
+    end_written_ = step + length;
+    formulation_->write_end(chain_, end_written_);
+  }
+  write_bounds(warm ? std::min(changing_stages_, length) : length);
+  for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i);
+  if (was_current && length == kept + 1 && last_stage_is_like_tail())
+    chain_.backward_through_last();
+  set_start(situation);
+  return warm;
+}
+
+void LinearWindow::append() {
+  const int i = chain_.length();
+  chain_.push_back();
+  if (slots_[chain_.slot(i)].step != front_ + i) load(i);
+  const int fixed_rows = formulation_->model().nonlinear ? 0 : limits_.size();
+  for (int row = 0; row < chain_.shape().rows; ++row) {
+    Site& site = chain_.site(i, row);
+    site.clear();
+    site.unit_variance = margin(i, row).unit_variance;
+    state_of(i, row).has_margin = row < fixed_rows;
+  }
+}
+
+void LinearWindow::load(int i) {
+  if (i % 256 == 255) checkpoint();
+  const Model& model = formulation_->model();
+  const ChainShape& shape = chain_.shape();
+  const Step step = front_ + i;
+  if (!model.nonlinear) {
+    writer_.write_dynamics(chain_, i, step, model.linear, model.linear.offset.vector(step),
+                           !(shape.shared_dynamics && shared_parts_written_));
+  }
+  writer_.write_state_cost(chain_, i, step);
+  if (shape.noise_sites) formulation_->prior().neutral(model, step, control_);
+  Slot slot{step, false};
+  int index = 0;
+  for (const LimitRow& row :
+       model.nonlinear ? limits_.at(step) : limits_.at(step, margins_, model.linear)) {
+    chain_.set_row(i, index, row.direction.head(shape.states));
+    Site& site = chain_.site(i, index);
+    site.firm = row.firm;
+    site.spread_share = row.on_control ? formulation_->spread_share(row.limit, row.margin) : 1;
+    if (index < shape.first_state_row()) {  // u = neutral + spread w
+      const double spread = formulation_->prior().spread().matrix(step)(index, index);
+      const auto of_noise = [&](double u) { return (u - control_[index]) / spread; };
+      set_limit(i, index, {of_noise(row.limit.lower), of_noise(row.limit.upper)},
+                row.margin.in_units(control_[index], spread));
+    } else {
+      set_limit(i, index, row.limit, row.margin);
+    }
+    ++index;
+    slot.contradictory |= row.contradictory;
+  }
+  slots_[chain_.slot(i)] = slot;
+  any_contradiction_ |= slot.contradictory;
+  shared_parts_written_ = true;
+}
+
+void LinearWindow::start_like_previous_stage(int i) {
+  for (int row = 0; row < chain_.shape().rows; ++row) {
+    Site& site = chain_.site(i, row);
+    const Site& before = chain_.site(i - 1, row);
+    site.bounds = margin(i, row).apply(site.limit, i);
+    const bool alike = site.limit.lower == before.limit.lower &&
+                       site.limit.upper == before.limit.upper &&
+                       chain_.row(i, row) == chain_.row(i - 1, row);
+    if (row < limits_.size() && !alike) continue;
+    site.precision = before.precision;
+    site.shift = before.shift;
+    site.trusted = before.trusted;
+    state_of(i, row).offset = state_of(i - 1, row).offset;
+  }
+}
+
+// Whether the messages, which had the tail in the last stage's place, can wait for the next sweep
+// that gets so far. Its sites must be not much stiffer than the tail's springs.
+bool LinearWindow::last_stage_is_like_tail() {
+  const int last = chain_.length() - 1;
+  for (int row = 0; row < chain_.row_count(last); ++row) {
+    const Site& site = chain_.site(last, row);
+    if (site.precision > 0 && site.precision * square(site.limit.width()) > 4 * kTailSpring)
+      return false;
+  }
+  return !formulation_->has_end_cost(front_ + last);
+}
+
+void LinearWindow::set_limit(int i, int row, Interval limit, const Margin& margin) {
+  Site& site = chain_.site(i, row);
+  site.limit = limit;
+  site.bounds = margin.apply(limit, i);
+  site.unit_variance = margin.unit_variance;
+  state_of(i, row).margin = margin;
+  changing_stages_ = std::max(changing_stages_, margin.steady_from() + 1);
+}
+
+void LinearWindow::write_bounds(int count) {
+  for (int i = 0; i < count; ++i) {
+    for (int row = 0; row < chain_.row_count(i); ++row) {
+      Site& site = chain_.site(i, row);
+      const Interval old = std::exchange(site.bounds, margin(i, row).apply(site.limit, i));
+      // A site with no factor stays trusted while its bounds only widen.
+      const bool moved = site.bounds.lower != old.lower || site.bounds.upper != old.upper;
+      const bool narrowed = site.bounds.lower > old.lower || site.bounds.upper < old.upper;
+      if (narrowed || (moved && site.precision > 0)) site.distrust();
+    }
+  }
+}
+
+bool LinearWindow::bound_faint_rows() {
+  chain_.propagate_means(start_);
+  bool broken = false;
+  for (int i = 0; i < chain_.length(); ++i) {
+    for (int row = 0; row < chain_.row_count(i); ++row) {
+      if (!breaks_limit(chain_.site(i, row))) continue;
+      if (i < margin(i, row).faint_reach || i >= margin(i, row).reach) return false;
+      broken = true;
+    }
+  }
+  for (int i = 0; broken && i < chain_.length(); ++i) {
+    for (int row = 0; row < chain_.row_count(i); ++row) {
+      Site& site = chain_.site(i, row);
+      if (i >= margin(i, row).faint_reach && i < margin(i, row).reach) site.bounds = site.limit;
+    }
+  }
+  return broken;
+}
+
+void LinearWindow::set_start(const Situation& situation) {
+  const Model& model = formulation_->model();
+  start_.head(model.states) = situation.state;
+  if (!limits_.any_on_rate()) return;
+  auto previous = start_.segment(model.states, model.controls);
+  previous = situation.previous;
+  model.saturate(front_, nullptr, previous);  // so that both kinds of limit can be met
+  int index = 0;
+  for (const LimitRow& row : limits_.at(front_)) {
+    if (row.on_rate) {
+      set_limit(0, index, situation.has_previous ? row.limit : Interval{}, margin(0, index));
+      slots_[chain_.slot(0)].step = -1;
+    }
+    ++index;
+  }
+}
+
+int LinearWindow::first_contradiction() const {
+  for (int i = 0; any_contradiction_ && i < chain_.length(); ++i) {
+    if (slots_[chain_.slot(i)].contradictory) return i;
+  }
+  return -1;
+}
+
+void LinearWindow::mean_control(int i, Eigen::Ref<Vector> out) {
+  const Prior& prior = formulation_->prior();
+  prior.neutral(formulation_->model(), front_ + i, out);
+  out += prior.spread().matrix(front_ + i).lazyProduct(chain_.noise_mean(i));
+}
+
+void LinearWindow::read_path(Path& path) {
+  const int n = formulation_->model().states;
+  chain_.propagate_means(start_);
+  path.set_span(front_, chain_.length());
+  path.states().row(0) = start_.head(n);
+  for (int i = 0; i < chain_.length(); ++i) {
+    mean_control(i, control_);
+    path.controls().row(i) = control_;
+    path.states().row(i + 1) = chain_.mean(i).head(n);
+  }
+}
+
+void LinearWindow::inherit(LinearWindow& other) {
+  Chain& old = other.chain_;
+
+  const Model& model = formulation_->model();
+  move_to({other.front_, other.start_.head(model.states), Vector::Zero(model.controls), false});
+  const int noise_rows = chain_.shape().first_state_row();
+  if (old.shape().states != chain_.shape().states || old.shape().first_state_row() != noise_rows)
+    return;
+  const double rescale =
+      other.formulation_->prior().temperature() / formulation_->prior().temperature();
+  for (int row = 0; row < limits_.size(); ++row) {
+    for (int was = 0; was < other.limits_.size(); ++was) {
+      if (row < noise_rows ? was != row : chain_.row(0, row) != old.row(0, was)) continue;
+      for (int i = 0; i < chain_.length(); ++i) {
+        Site& site = chain_.site(i, row);
+        site.precision = (row < noise_rows ? 1 : rescale) * old.site(i, was).precision;
+        site.shift = (row < noise_rows ? std::sqrt(rescale) : rescale) * old.site(i, was).shift;
+      }
+    }
+  }
+}
+
+void LinearWindow::archive(Archive& archive) {
+  chain_.archive(archive);
+  margins_.archive(archive);
+  archive(slots_, row_states_, start_, front_, end_written_, changing_stages_,
+          shared_parts_written_, any_contradiction_);
+}
+
+}  // namespace pathep
