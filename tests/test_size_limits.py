@@ -43,6 +43,8 @@ WITHIN_THE_LIMITS = [
     "pe.EP(walk(3 * 10**6))",
     "pe.EP(walk(80, states=512))",
     "pe.MonteCarlo(walk(200), samples=10**9, threads=2).plan([0])",
+    "(c := pe.MonteCarlo(walk(3000), samples=10**6, threads=2)).control([0], 2999), c.plan([0])",
+    "c.control([0], 2999), c.plan([0])",
     "pe.Grid(walk(2, states=2), nodes=16000).plan([0, 0])",
     "pe.FixedWalls(walk(10**8)).plan([0])",
     "pe.simulate(small, [0], episodes=10**8)",

@@ -57,6 +57,7 @@ void Island::populate() {
   const int rows = padded(samples_);
   const Eigen::Index columns = layout.size() * (paths_ ? course_->legs.size() + 1 : 2);
   if (records_.rows() != rows + kCacheLine || records_.cols() < columns) {
+    records_.resize(0, 0);  // Eigen 3.4 keeps a freed pointer if a resize runs out of memory
     records_.resize(rows + kCacheLine, columns);  // untouched, as it may be large
     records_.bottomRows(kBlock + kCacheLine).setZero();
   }

@@ -51,6 +51,7 @@ void ModelCalls::check_constraints(const Model& model, const Moves& moves,
                                    const std::vector<Interval>& bounds, BlockMask* alive) {
   const Eigen::Index samples = moves.to.rows();
   if (values_.rows() != padded(samples) || values_.cols() < Eigen::Index(bounds.size())) {
+    values_.resize(0, 0);  // as for an island's records
     values_.setZero(padded(samples), bounds.size());
   }
   const Interval* interval = bounds.data();
