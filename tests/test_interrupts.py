@@ -1,6 +1,7 @@
 """Ctrl-C, and the progress line of slow calls."""
 
 import contextlib
+import itertools
 import os
 import pty
 import select
@@ -13,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import pathep as pe
 
@@ -52,6 +54,10 @@ def first(method, controller):
     return partial(getattr(controller, method), np.full(controller.problem.states, 0.05), 0)
 
 
+def many_rows():
+    return pe.Bounds(-9, 9, np.random.default_rng(0).standard_normal((4096, 256)))
+
+
 # Each makes a call that takes from seconds to days.
 LONG_CALLS = {
     "many episodes": lambda: episodes(episodes=10**7),
@@ -66,7 +72,10 @@ LONG_CALLS = {
     "calibrate": lambda: partial(pe.calibrate, walk(100), [0], risk=1e-6),
     "risk_curve": lambda: partial(pe.risk_curve, walk(100), [0], episodes=10**9),
     "plan": lambda: first("plan", pe.EP(wide(64, 3000))),
-    "control": lambda: first("control", pe.EP(wide(64, 3000))),
+    "control": lambda: first("control", pe.EP(wide(512, 30))),
+    "long delay": lambda: first("plan", pe.EP(wide(32, 1100, delay=1000))),
+    "building": lambda: partial(pe.EP, wide(256, 10, constraints=many_rows())),
+    "update": lambda: partial(pe.EP(wide(256, 10)).update, constraints=many_rows()),
     "many samples": lambda: first("plan", pe.MonteCarlo(walk(100), samples=10**9, threads=2)),
     "wide samples": lambda: first("control", pe.MonteCarlo(wide(256, 2), samples=10**8, threads=2)),
     "samples among polygons": lambda: first(
@@ -106,6 +115,25 @@ def test_a_long_call_lets_other_threads_run():
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         call()
+
+
+def test_an_interrupted_update_is_made_wholly_or_not_at_all(box):
+    controller = pe.EP(box)
+    limits = [pe.Bounds(-width, 1) for width in (0.2, 2)]
+    expected = {}
+    for limit in limits:
+        controller.update(constraints=limit)
+        expected[limit.lower.item()] = controller.plan([0]).control
+
+    def update_for_ever():
+        for limit in itertools.cycle(limits):
+            controller.update(constraints=limit)
+
+    for _ in range(40):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.002):
+            update_for_ever()
+        stated = controller.problem.constraints[0].lower.item()
+        assert_array_equal(controller.plan([0]).control, expected[stated])
 
 
 def test_a_controller_works_after_ctrl_c(box):

@@ -94,10 +94,13 @@ const Section kSection(Section::kController, [](py::module_& module) {
       .def("plan", &plan)
       .def("outcome", [](ControllerHandle& handle) { return to_tuple(Claim(handle)->outcome()); })
       .def("reset", [](ControllerHandle& handle) { Claim(handle)->reset(); })
+      // It sets the owner's attributes too, so that Ctrl-C cannot come between the two changes.
       .def("update",
-           [](ControllerHandle& handle, std::shared_ptr<Model> model) {
+           [](ControllerHandle& handle, std::shared_ptr<Model> model, py::handle owner,
+              const py::dict& attributes) {
              const LongCall call(false);
              Claim(handle)->update(std::move(model));
+             for (const auto& [name, value] : attributes) py::setattr(owner, name, value);
            })
       .def("save",
            [](ControllerHandle& handle) {

@@ -51,8 +51,10 @@ void backward_pass(const K k, Chain& chain, int first, int end) {
   double *weight = memory.matrix(), *pull = memory.vector(), *cross = memory.spare(0);
   k.copy(weight, chain.stage(end - 1).later_weight, n);
   k.copy(pull, chain.stage(end - 1).later_pull);
+  Pacer pacer;
   for (int i = end - 1; i >= first; --i) {
     const Stage stage = chain.stage(i);
+    pace(k, stage, noises, pacer);
     k.save_and_add(weight, stage.later_weight, stage.weight);
     k.copy(stage.later_pull, pull);
     k.add(pull, pull, stage.pull);
@@ -116,7 +118,7 @@ Chain::Chain(const ChainShape& shape)
            false),
       end_(padded_ * (padded_ + 1)),
       scratch_(padded_ * (2 * padded_ + 3)),
-      sites_(std::size_t(shape.rows) * shape.capacity),
+      sites_(paced_vector<std::vector<Site>>(std::size_t(shape.rows) * shape.capacity)),
       row_counts_(shape.capacity, shape.rows) {}
 
 void Chain::push_back() { stale_ = ++length_; }

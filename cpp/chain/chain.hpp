@@ -13,6 +13,7 @@
 
 #include "chain/site.hpp"
 #include "math/archive.hpp"
+#include "math/pacer.hpp"
 #include "math/types.hpp"
 
 namespace pathep {
@@ -140,7 +141,8 @@ class Chain {
  private:
   struct Blocks {
     Blocks(std::size_t size, std::size_t count, bool shared)
-        : data(size * (shared ? 1 : count)), stride(shared ? 0 : size) {}
+        : data(paced_vector<AlignedDoubles>(size * (shared ? 1 : count))),
+          stride(shared ? 0 : size) {}
     double* at(std::size_t slot) { return data.data() + slot * stride; }
     AlignedDoubles data;
     std::size_t stride;

@@ -3,6 +3,7 @@
 
 #include "chain/chain.hpp"
 #include "chain/kernels.hpp"
+#include "math/pacer.hpp"
 
 namespace pathep {
 
@@ -37,6 +38,13 @@ class PassMemory {
 template <class K>
 PATHEP_INLINE bool is_on_axis(const Site& site) {
   return (K::kSize == 0 || K::kSize >= 4) && site.axis >= 0;
+}
+
+// Paces a pass by its stages. At the fixed sizes they are too quick to need it.
+template <class K>
+PATHEP_INLINE void pace(const K& k, const Stage& stage, int noises, Pacer& pacer) {
+  if constexpr (K::kSize == 0)
+    pacer.spend(square(k.size()) * (k.size() + noises + stage.row_count));
 }
 
 template <class K>
@@ -100,8 +108,10 @@ void forward_pass(const K k, Chain& chain, const VectorView& start, int end, OnS
   double *covariance = memory.matrix(), *mean = memory.vector(), *cross = memory.spare(0);
   memory.set_vector(start);
   std::fill_n(covariance, n * n, 0.0);
+  Pacer pacer;
   for (int i = 0; i < end; ++i) {
     const Stage stage = chain.stage(i);
+    pace(k, stage, noises, pacer);
     drift_mean(k, stage, mean, cross);
     if (i > 0) k.congruence(covariance, stage.transition, block, memory.product());
     for (int j = first_row; j < noises; ++j) {  // all of them, or none if they have sites

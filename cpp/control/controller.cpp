@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "math/pacer.hpp"
+
 namespace pathep {
 
 Controller::Controller(std::shared_ptr<const Model> model)
@@ -119,9 +121,11 @@ void Controller::prepend_delay(Plan& plan, const Matrix& path, Step t) const {
   const Vector last = planned > 0 ? Vector(plan.controls.row(planned - 1)) : situation_.previous;
   plan.controls.bottomRows(lead).rowwise() = last.transpose();
   if (!has_gains()) return;
+  Pacer pacer;
   for (Eigen::Index k = 0; k < planned; ++k) {  // feedback on the state seen when it is sent
     Eigen::Map<RowMatrix> gain(plan.gains.row(k).data(), m, n);
     for (Eigen::Index j = k + lead - 1; j >= k; --j) {
+      pacer.spend(square(n + 16.0) * m);
       const Vector acting =
           j < lead ? Vector(pending_.col(j)) : Vector(plan.controls.row(j - lead));
       gain =

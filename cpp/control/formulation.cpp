@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <stdexcept>
 
 #include "math/threads.hpp"
 
@@ -9,6 +10,7 @@ namespace pathep {
 namespace {
 
 constexpr int kLongestEndlessTail = 2000;
+constexpr std::size_t kLargestTail = std::size_t{1} << 28;  // doubles
 constexpr int kTailCheckPeriod = 8;            // testing for a fixed point costs more than a step
 constexpr double kSeenDeviationsInRange = 40;  // at least
 
@@ -82,11 +84,13 @@ Formulation::Formulation(std::shared_ptr<const Model> model, double margin, Step
   if (has_tail_) tabulate_tail();
 }
 
-// The share is less where the noise is wide against the limit, which would else narrow the site.
-double Formulation::spread_share(Interval limit, const Margin& margin) const {
-  if (control_spread_share_ == 1 || limit.width() == 0) return control_spread_share_;
-  return std::min(control_spread_share_,
-                  limit.width() / (kSeenDeviationsInRange * std::sqrt(margin.unit_variance)));
+// Less where the noise is wide against an actuator's range, which would otherwise narrow the site.
+double Formulation::spread_share(const LimitRow& row) const {
+  if (!row.on_control) return 1;
+  if (!row.firm || control_spread_share_ == 1 || row.limit.width() == 0)
+    return control_spread_share_;
+  const double deviations = row.limit.width() / std::sqrt(row.margin.unit_variance);
+  return std::min(control_spread_share_, deviations / kSeenDeviationsInRange);
 }
 
 int Formulation::window(Step step) const {
@@ -172,6 +176,11 @@ void Formulation::tabulate_tail() {
     const bool endless = model.steps == kEndless;
     const bool jump = constant && (settled || (endless && ++unsettled >= kLongestEndlessTail));
     if (jump || step < kEndless / 2) {
+      if (tail_.size() > kLargestTail) {
+        throw std::length_error(
+            "steps is too many: the cost past the horizon has not settled within a table of 2 GiB; "
+            "give fewer, or None");
+      }
       tail_steps_.push_back(step);
       for (int j = 0; j < n; ++j)
         tail_.insert(tail_.end(), weight.col(j).begin(), weight.col(j).end());

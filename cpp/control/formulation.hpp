@@ -33,8 +33,8 @@ class Formulation {
   const LinearLimits& limits() const { return limits_; }
   const ChainShape& shape() const { return shape_; }
   double margin() const { return margin_; }
-  // For a site on a control, with this limit and margin.
-  double spread_share(Interval limit, const Margin& margin) const;
+  double control_spread_share() const { return control_spread_share_; }
+  double spread_share(const LimitRow& row) const;
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ep/sweep.hpp"
-#include "math/threads.hpp"
+#include "math/pacer.hpp"
 
 namespace pathep {
 
@@ -16,7 +16,7 @@ LinearWindow::LinearWindow(std::shared_ptr<const Formulation> formulation)
       limits_(formulation_->limits()),
       margins_(formulation_->model(), formulation_->prior(), formulation_->margin()),
       slots_(chain_.shape().capacity),
-      row_states_(slots_.size() * chain_.shape().rows),
+      row_states_(paced_vector<decltype(row_states_)>(slots_.size() * chain_.shape().rows)),
       start_(Vector::Zero(chain_.shape().states)),
       control_(formulation_->model().controls) {
   const Model& model = formulation_->model();
@@ -34,7 +34,10 @@ bool LinearWindow::move_to(const Situation& situation) {
   front_ = step;
   const bool was_current = warm && !chain_.is_stale();
   const int kept = chain_.length(), length = formulation_->window(step);
-  while (chain_.length() < length) append();
+  const ChainShape& shape = chain_.shape();
+  for (Pacer pacer; chain_.length() < length; append()) {
+    pacer.spend(square(shape.states + 16.0) * (shape.rows + shape.noises));
+  }
   if (end_written_ != step + length) {
     end_written_ = step + length;
     formulation_->write_end(chain_, end_written_);
@@ -61,7 +64,6 @@ void LinearWindow::append() {
 }
 
 void LinearWindow::load(int i) {
-  if (i % 256 == 255) checkpoint();
   const Model& model = formulation_->model();
   const ChainShape& shape = chain_.shape();
   const Step step = front_ + i;
@@ -78,7 +80,7 @@ void LinearWindow::load(int i) {
     chain_.set_row(i, index, row.direction.head(shape.states));
     Site& site = chain_.site(i, index);
     site.firm = row.firm;
-    site.spread_share = row.on_control ? formulation_->spread_share(row.limit, row.margin) : 1;
+    site.spread_share = formulation_->spread_share(row);
     if (index < shape.first_state_row()) {  // u = neutral + spread w
       const double spread = formulation_->prior().spread().matrix(step)(index, index);
       const auto of_noise = [&](double u) { return (u - control_[index]) / spread; };

@@ -97,7 +97,7 @@ bool Window::write_row(int i, int row, const Path& nominal, double value, const 
                       on_control, direction_.tail(m));
     if (is_edge) own = own.at_edge();
   }
-  site.spread_share = on_control.isZero(0) ? 1 : formulation_->spread_share(limit, own);
+  site.spread_share = on_control.isZero(0) ? 1 : formulation_->control_spread_share();
   if (own.reserve > 0 && own.neutral) {
     formulation_->prior().neutral(formulation_->model(), front_ + i, control_);
     own.neutral = from_state + on_control.dot(control_);

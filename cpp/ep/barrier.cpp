@@ -24,8 +24,9 @@ double margin_price(double inset_in_units, int stage) {
 
 }  // namespace
 
-Barrier::Barrier(const ChainShape& shape)
-    : sides_(std::size_t(4) * shape.rows * shape.capacity), state_(sides_.size(), kFields) {}
+Barrier::Barrier(Eigen::Index most_sides) : state_(most_sides, kFields) {
+  sides_.reserve(most_sides);
+}
 
 // The largest violation, in unit deviations, when a soft spring holds each row near its bounds.
 // The springs keep this finite for an unstable plant.
@@ -59,14 +60,14 @@ void Barrier::place_side(int side, double slack, double price, double barrier) {
 void Barrier::list_sides(Chain& chain, double force) {
   const double limit_price = scope_ == kLimitsOnly ? kLoneLimitPrice : kLimitPrice;
   const double barrier = limit_price * square(force);
-  count_ = 0;
+  sides_.clear();
   chain.for_each_site([&](int stage, Site& site) {
     if (!site.is_bounded()) return;
     const double inverse_unit = 1 / std::sqrt(site.unit_variance);
     const auto add = [&](const Side& side, double price) {
       const double slack = 2 * barrier / (std::min(price, limit_price) * force);
-      place_side(count_, std::max(slack, side.gap()), price * force, barrier);
-      sides_[count_++] = side;
+      place_side(count(), std::max(slack, side.gap()), price * force, barrier);
+      sides_.push_back(side);
     };
     const auto add_both = [&](double limit, double bound, double scale) {
       if (std::isinf(limit)) return;
@@ -85,7 +86,7 @@ void Barrier::write_sites(Chain& chain, double barrier) {
   all(kStiffness) = 1 / (all(kSlack) / all(kForce) + all(kGive) / all(kSpare) + 1 / kStiffest);
   all(kPreferredGap) = barrier / all(kForce) - barrier / all(kSpare);
   chain.clear_sites();
-  for (int i = 0; i < count_; ++i) {
+  for (int i = 0; i < count(); ++i) {
     const Side& side = sides_[i];
     const double stiffness = state_(i, kStiffness), precision = stiffness * square(side.scale);
     const double force_at_bound = state_(i, kForce) + stiffness * state_(i, kPreferredGap);
@@ -98,9 +99,9 @@ void Barrier::write_sites(Chain& chain, double barrier) {
 // chain is solved afresh each time, so a side is only a point to linearise about, and each may go
 // as far as keeps it positive. One share for all would take a quarter more steps, and jam oftener.
 double Barrier::take_step(double barrier) {
-  for (int i = 0; i < count_; ++i) state_(i, kGap) = sides_[i].gap();
+  for (int i = 0; i < count(); ++i) state_(i, kGap) = sides_[i].gap();
   double least = 1;
-  simd::for_each_pack(count_, [&](auto zero, int i) {
+  simd::for_each_pack(count(), [&](auto zero, int i) {
     using V = decltype(zero);
     const auto get = [&](Field field) { return simd::load<V>(&state_(i, field)); };
     const V force = get(kForce), slack = get(kSlack), spare = get(kSpare), give = get(kGive);
@@ -127,7 +128,7 @@ bool Barrier::iterate(Chain& chain, const VectorView& start, int& budget) {
   for (int iteration = 0; iteration < kMostIterations && budget > 0; ++iteration, --budget) {
     checkpoint();
     const double current =
-        (all(kForce) * all(kSlack) + all(kSpare) * all(kGive)).sum() / std::max(2 * count_, 1);
+        (all(kForce) * all(kSlack) + all(kSpare) * all(kGive)).sum() / std::max(2 * count(), 1);
     if (!std::isfinite(current)) return false;
     const double centring = std::clamp(square(1 - share), 0.01, 0.3);
     const double barrier = std::max(centring * current, final_barrier_);
@@ -148,7 +149,7 @@ bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope sc
 }
 
 bool Barrier::gave_up_a_limit() const {
-  for (int i = 0; i < count_; ++i) {
+  for (int i = 0; i < count(); ++i) {
     if (!sides_[i].is_margin && state_(i, kGive) > state_(i, kSlack)) return true;
   }
   return false;
@@ -156,7 +157,7 @@ bool Barrier::gave_up_a_limit() const {
 
 bool Barrier::follow_bounds(Chain& chain, const VectorView& start, int& budget) {
   if (scope_ == kLimitsOnly) return solve(chain, start, budget, kWithMargins);
-  for (int i = 0; i < count_; ++i) {
+  for (int i = 0; i < count(); ++i) {
     Side& side = sides_[i];
     const double bound = side.scale > 0 ? side.site->bounds.lower : side.site->bounds.upper;
     if (!side.is_margin || bound == side.bound) continue;

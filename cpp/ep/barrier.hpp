@@ -16,7 +16,13 @@ class Barrier {
   // Without its margins, a problem's true limits are dearer.
   enum Scope { kWithMargins, kLimitsOnly };
 
-  explicit Barrier(const ChainShape& shape);
+  // It keeps nothing between rescues, so a copy only reserves the same room.
+  explicit Barrier(const ChainShape& shape)
+      : Barrier(Eigen::Index{4} * shape.rows * shape.capacity) {}
+  Barrier(const Barrier& other) : Barrier(other.state_.rows()) {}
+  Barrier(Barrier&&) = default;
+  Barrier& operator=(const Barrier& other) { return *this = Barrier(other); }
+  Barrier& operator=(Barrier&&) = default;
 
   // Overwrites the sites, and leaves the chain's means at the solution. Each pass over the chain
   // takes one from `budget`. Returns whether it converged.
@@ -40,17 +46,19 @@ class Barrier {
   // belong to the current Newton step.
   enum Field { kForce, kSlack, kSpare, kGive, kStiffness, kPreferredGap, kGap, kFields };
 
+  explicit Barrier(Eigen::Index most_sides);
+  int count() const { return static_cast<int>(sides_.size()); }
   double typical_force(Chain& chain, const VectorView& start);
   void list_sides(Chain& chain, double force);
   void place_side(int side, double slack, double price, double barrier);
   bool iterate(Chain& chain, const VectorView& start, int& budget);
   void write_sites(Chain& chain, double barrier);
   double take_step(double barrier);
-  auto all(Field field) { return state_.col(field).head(count_); }
+  auto all(Field field) { return state_.col(field).head(count()); }
 
   std::vector<Side> sides_;
   Eigen::Array<double, Eigen::Dynamic, kFields> state_;
-  int count_ = 0;
+
   Scope scope_ = kWithMargins;
   double final_barrier_ = 1;
 };

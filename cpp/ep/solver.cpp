@@ -11,6 +11,7 @@ namespace {
 constexpr double kRoundingOfNoise = 1e-8;  // relative: the sharpest sites cost w[0] half its digits
 constexpr double kStill = 1e-3;            // a move of w[0] that is of no account
 constexpr int kStillSweeps = 6;
+constexpr double kLargestStillResidual = 100;
 
 constexpr int kNearestStages = 3;
 constexpr double kAcceptableAfterBarrier = 0.3;
@@ -101,7 +102,7 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
 
     fruitless = report.residual < 0.9 * best ? 0 : fruitless + 1;
     best = std::min(best, report.residual);
-    still = move <= kStill ? still + 1 : 0;
+    still = move <= kStill && report.residual <= kLargestStillResidual ? still + 1 : 0;
     if (fruitless >= accuracy.patience) {
       const bool is_near = std::max(report.residual, move) <= accuracy.acceptable;
       // Limits that leave almost no room trade force for ever, but that moves nothing.

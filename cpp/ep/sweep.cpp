@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "chain/passes.hpp"
-#include "math/truncated_gaussian.hpp"
+#include "math/tabled_moments.hpp"
 
 namespace pathep {
 namespace {
@@ -21,6 +21,8 @@ constexpr double kImmovable = 1e-20;          // a variance below this share of 
 // A fitted site is right to first order in its row's mean, so that may drift this many deviations.
 constexpr double kTrustedDrift = 0.3;
 constexpr double kTrustedGap = 3.3;  // and a row with no factor may come this near to a bound
+
+const TabledMoments kTabledMoments;
 
 // The row's marginal with its own site divided out.
 struct Cavity {
@@ -69,9 +71,8 @@ class SiteFitter {
     double new_mean = cavity.mean, new_variance = cavity.variance, precision = 0, shift = 0;
     if (!is_far(site.bounds, cavity.mean, seen_share * cavity.variance)) {
       const double widening = 1 / site.spread_share;
-      const auto tilted = truncated_moments<false>(
-          cavity.mean, site.spread_share * std::sqrt(cavity.variance),
-          widening * std::sqrt(cavity.precision), site.bounds.lower, site.bounds.upper);
+      const auto tilted = tilt(cavity.mean, site.spread_share * std::sqrt(cavity.variance),
+                               widening * std::sqrt(cavity.precision), site.bounds);
       const double cap =
           std::min(kSharpest / site.unit_variance, kSharpening * site.precision + cavity.precision);
       new_mean = tilted.mean;
@@ -109,6 +110,16 @@ class SiteFitter {
   SweepReport report() const { return {std::sqrt(largest_change_), unsettled_, violated_}; }
 
  private:
+  PATHEP_INLINE Moments<double> tilt(double mean, double deviation, double inverse_deviation,
+                                     Interval bounds) const {
+    const bool is_rough = settings_.settled > TabledMoments::kError;
+    if (is_rough) {
+      if (const auto tabled = kTabledMoments(mean, deviation, inverse_deviation, bounds))
+        return *tabled;
+    }
+    return truncated_moments<false>(mean, deviation, inverse_deviation, bounds.lower, bounds.upper);
+  }
+
   PATHEP_INLINE bool is_far(Interval bounds, double mean, double variance) const {
     const double gap = -bounds.excess(mean);
     return gap * std::abs(gap) > far_ * variance;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "math/linear_algebra.hpp"
+#include "math/threads.hpp"
 
 namespace pathep {
 namespace {
@@ -24,6 +25,7 @@ double matched_deviation(const Model& model, const Series& unit_spread) {
   const Step last = std::max(weight.last_change(), model.noise_cov.last_change());
   Step first = last;
   for (const Series* series : {&weight, &model.noise_cov}) {
+    checkpoint();
     if (series->varies()) first = std::min(first, series->start());
   }
   double temperature = 0;
@@ -71,6 +73,7 @@ Vector row_responses(const Model& model, const Bounds& set, const MatrixView& un
   Matrix response = model.linear.input.matrix(0).lazyProduct(unit_spread);
   Vector strongest = Vector::Zero(set.matrix.rows());
   for (int lag = 0; lag < std::min(model.states, 8); ++lag) {
+    checkpoint();
     Matrix moved = set.matrix.matrix(0).lazyProduct(response);
     if (lag == 0 && !set.control_matrix.empty())
       moved += set.control_matrix.matrix(0).lazyProduct(unit_spread);
@@ -113,8 +116,10 @@ Interval deviations_for_bounds(const Model& model, const MatrixView& unit_spread
 
 Prior::Prior(const Model& model) {
   const Series& weight = model.control_cost.weight;
-  const Series unit_spread =
-      weight.map([&](Step step) { return inverse_square_root(weight.matrix(step)); });
+  const Series unit_spread = weight.map([&](Step step) {
+    checkpoint();
+    return inverse_square_root(weight.matrix(step));
+  });
   const Matrix first_spread = unit_spread.matrix(0);
   const double matched = matched_deviation(model, unit_spread);
   const double range =

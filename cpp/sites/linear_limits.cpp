@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "math/pacer.hpp"
+
 namespace pathep {
 namespace {
 
@@ -39,8 +41,10 @@ LinearLimits::LinearLimits(const Model& model)
   sources_.erase(std::remove_if(sources_.begin(), sources_.end(), never_binds), sources_.end());
 
   std::vector<const Source*> leaders;
+  Pacer pacer;
   for (Source& source : sources_) {
     const auto leader = std::find_if(leaders.begin(), leaders.end(), [&](const Source* other) {
+      pacer.spend(first_.size());
       return always_parallel(source, *other);
     });
     source.merged_into = static_cast<int>(leader - leaders.begin());

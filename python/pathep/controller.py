@@ -136,8 +136,7 @@ class Controller(ABC):
                 {name: part for name, part in parts.items() if part is not ...},
             )
             self._check(problem)
-            self._native.update(problem._model)
-            self._problem, self._certificate = problem, None
+            self._native.update(problem._model, self, {"_problem": problem, "_certificate": None})
 
     def _checked(self, x: ArrayLike, t: int) -> tuple[Array, int]:
         problem = self._problem
