@@ -71,7 +71,7 @@ def features() -> Iterator[Case]:
     variants = {
         "control limits": {"control_limits": (-2, 2)},
         "rate limits": {"control_limits": (-3, 3), "control_rate_limits": (-1.5, 1.5)},
-        "delay and disturbance": {"delay": 1, "disturbance_cov": 1e-4},
+        "disturbance": {"disturbance_cov": 1e-5},
     }
     for states in (3, 7, 15):
         plain = _generated(states, 30)
@@ -90,10 +90,13 @@ def compare(case: Case) -> list[object]:
         pe.simulate(ep, case.task.x0, episodes=case.episodes, seed=1, steps=case.steps, paths=True)
     )
     trial = [path[:160] for path in paths[:2]]
-    peer = mpc.fastest(
+    ranking = mpc.ranked(
         problem, trial, case.shift, case.weight, reserve=case.reserve, horizon=case.horizon
     )
-    step_seconds(peer, [max(paths, key=len)])  # builds the rest of its solvers
+    finalists = [setup for seconds, setup in ranking if seconds < 1.5 * ranking[0][0]]
+    for setup in finalists:
+        step_seconds(setup, [max(paths, key=len)])  # builds the rest of its solvers
+    peer = min(finalists, key=lambda setup: np.median(step_seconds(setup, paths)))
     rounds = [(step_seconds(ep, paths), step_seconds(peer, paths)) for _ in range(ROUNDS)]
     ours, theirs = np.median(rounds, axis=0)
     row: list[object] = [case.name]

@@ -8,6 +8,22 @@
 #include "math/pacer.hpp"
 
 namespace pathep {
+namespace {
+
+constexpr int kEndStages = 5;
+
+// How far an interval has moved, or NaN if it has changed its width.
+double translation(Interval from, Interval to) {
+  if (from.lower == to.lower && from.upper == to.upper) return 0;
+  const double width = from.width();
+  if (std::isfinite(width) ? std::abs(to.width() - width) > 1e-6 * width
+                           : std::isfinite(to.width()))
+    return NAN;
+  const double moved = std::isfinite(from.lower) ? to.lower - from.lower : to.upper - from.upper;
+  return std::isfinite(moved) ? moved : NAN;
+}
+
+}  // namespace
 
 LinearWindow::LinearWindow(std::shared_ptr<const Formulation> formulation)
     : formulation_(std::move(formulation)),
@@ -43,9 +59,14 @@ bool LinearWindow::move_to(const Situation& situation) {
     formulation_->write_end(chain_, end_written_);
   }
   write_bounds(warm ? std::min(changing_stages_, length) : length);
-  for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i);
-  if (was_current && length == kept + 1 && last_stage_is_like_tail())
+  for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i, shape.rows);
+  if (was_current && length == kept + 1 && last_stage_is_like_tail()) {
     chain_.backward_through_last();
+  } else if (warm && length == kept + 1) {
+    // The last few sites owe more to where the window ends than to their own steps.
+    for (int i = kept - 1; i >= std::max(length - kEndStages, length / 2 + 1); --i)
+      start_like_previous_stage(i, limits_.size());
+  }
   set_start(situation);
   return warm;
 }
@@ -97,18 +118,17 @@ void LinearWindow::load(int i) {
   shared_parts_written_ = true;
 }
 
-void LinearWindow::start_like_previous_stage(int i) {
-  for (int row = 0; row < chain_.shape().rows; ++row) {
+void LinearWindow::start_like_previous_stage(int i, int rows) {
+  for (int row = 0; row < rows; ++row) {
     Site& site = chain_.site(i, row);
     const Site& before = chain_.site(i - 1, row);
     site.bounds = margin(i, row).apply(site.limit, i);
-    const bool alike = site.limit.lower == before.limit.lower &&
-                       site.limit.upper == before.limit.upper &&
-                       chain_.row(i, row) == chain_.row(i - 1, row);
-    if (row < limits_.size() && !alike) continue;
+    const double moved = row < limits_.size() ? translation(before.limit, site.limit) : 0;
+    if (std::isnan(moved) || (row < limits_.size() && chain_.row(i, row) != chain_.row(i - 1, row)))
+      continue;
     site.precision = before.precision;
-    site.shift = before.shift;
-    site.trusted = before.trusted;
+    site.shift = before.shift + before.precision * moved;
+    site.trusted = {before.trusted.lower + moved, before.trusted.upper + moved};
     state_of(i, row).offset = state_of(i - 1, row).offset;
   }
 }

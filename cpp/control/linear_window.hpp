@@ -60,7 +60,7 @@ class LinearWindow {
 
   void append();
   void load(int i);
-  void start_like_previous_stage(int i);
+  void start_like_previous_stage(int i, int rows);
   bool last_stage_is_like_tail();
   void set_start(const Situation& situation);
   void set_limit(int i, int row, Interval limit, const Margin& margin);

@@ -21,6 +21,9 @@ constexpr double kImmovable = 1e-20;          // a variance below this share of 
 // A fitted site is right to first order in its row's mean, so that may drift this many deviations.
 constexpr double kTrustedDrift = 0.3;
 constexpr double kTrustedGap = 3.3;  // and a row with no factor may come this near to a bound
+// Far stages matter less to the first control, so both are eased, by up to one deviation.
+constexpr double kLaxityPerStage = 0.03;
+constexpr int kStrictStages = 9;
 
 const TabledMoments kTabledMoments;
 
@@ -40,8 +43,8 @@ PATHEP_INLINE bool has_no_say(const Site& site, double variance) {
   return site.bounds.is_open() || !(variance > kImmovable * site.unit_variance);
 }
 
-PATHEP_INLINE void trust_while_far(Site& site, double variance) {
-  const double gap = kTrustedGap * std::sqrt(variance);
+PATHEP_INLINE void trust_while_far(Site& site, double variance, double laxity) {
+  const double gap = (kTrustedGap - laxity) * std::sqrt(variance);
   site.trusted = {site.bounds.lower + gap, site.bounds.upper - gap};
 }
 
@@ -63,7 +66,7 @@ class SiteFitter {
       if (site.unit_variance == 0 || (settings_.first && variance < site.unit_variance))
         site.unit_variance = variance;
       if (is_far(site.bounds, mean, seen_share * variance)) {
-        trust_while_far(site, seen_share * variance);
+        trust_while_far(site, seen_share * variance, laxity_);
         return false;
       }
     }
@@ -94,7 +97,7 @@ class SiteFitter {
     site.precision = precision;
     site.shift = shift;
     site.mean = new_mean;
-    const double drift = kTrustedDrift * std::sqrt(new_variance) * site.spread_share;
+    const double drift = (kTrustedDrift + laxity_) * std::sqrt(new_variance) * site.spread_share;
     site.trusted = {new_mean - drift, new_mean + drift};
     correction = {(new_mean - mean) * inverse_variance,
                   (new_variance - variance) * square(inverse_variance)};
@@ -105,6 +108,7 @@ class SiteFitter {
     if (!(stage_change_ <= square(settings_.settled))) unsettled_ = i + 1;
     largest_change_ = std::max(largest_change_, stage_change_);
     stage_change_ = 0;
+    laxity_ = std::clamp(kLaxityPerStage * (i - kStrictStages), 0.0, 1.0);
   }
 
   SweepReport report() const { return {std::sqrt(largest_change_), unsettled_, violated_}; }
@@ -136,6 +140,7 @@ class SiteFitter {
   SweepSettings settings_;
   double far_;
   double stage_change_ = 0, largest_change_ = 0;  // squared
+  double laxity_ = 0;
   int unsettled_ = 0;
   bool violated_ = false;
 };
