@@ -1,6 +1,7 @@
 // The truncated moments, one case at a time as a sweep needs them, and over whole arrays.
 #include <benchmark/benchmark.h>
 
+#include "floor.hpp"
 #include "math/random.hpp"
 #include "math/truncated_gaussian.hpp"
 
@@ -15,10 +16,9 @@ Vector scattered_means(double centre, double spread) {
   return centre + spread * means.array();
 }
 
-void count_cases(benchmark::State& state) {
-  state.counters["per case"] = {
-      kCases, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
-}
+// Counted for a mean inside two near bounds, the dearest case: two tail integrals, two exponentials
+// and a logarithm.
+constexpr Work kAllOfACase{160, 8}, kChainOfACase{0, 0, 18, 2};
 
 // Each case waits for the one before it, as a site waits for its neighbour.
 void moments_in_sequence(benchmark::State& state, double centre, double spread, Interval interval) {
@@ -32,7 +32,7 @@ void moments_in_sequence(benchmark::State& state, double centre, double spread, 
     }
     benchmark::DoNotOptimize(carried);
   }
-  count_cases(state);
+  report_floor(state, kCases, kChainOfACase);
 }
 
 void moments_of_arrays(benchmark::State& state, double centre, double spread, Interval interval) {
@@ -44,7 +44,7 @@ void moments_of_arrays(benchmark::State& state, double centre, double spread, In
                       {&interval.upper, 0}, {&out(0, 0), &out(0, 1), &out(0, 2)});
     benchmark::ClobberMemory();
   }
-  count_cases(state);
+  report_floor(state, kCases, kAllOfACase);
 }
 
 BENCHMARK_CAPTURE(moments_in_sequence, inside, 0.0, 0.3, Interval{-2, 2});

@@ -1,10 +1,13 @@
-// One whole sweep, backward and forward, over a chain whose sites are all active.
+// The passes over a chain whose sites are all active.
 #include "ep/sweep.hpp"
 
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "ep/solver.hpp"
+#include "floor.hpp"
 #include "math/random.hpp"
 
 namespace pathep {
@@ -39,19 +42,65 @@ Chain bounded_chain(int states) {
   return chain;
 }
 
-void warm_sweep(benchmark::State& state) {
-  const int states = static_cast<int>(state.range(0));
-  Chain chain = bounded_chain(states);
-  const Vector start = Vector::Zero(states);
-  const auto residual = [&] { return sweep(chain, start, kStages, {}).residual; };
-  for (int i = 0; i < 50; ++i) residual();
-  if (!(residual() < 1e-3)) state.SkipWithError("the sweeps did not converge");
-  while (state.KeepRunning()) benchmark::DoNotOptimize(residual());
-  state.counters["per stage"] = {
-      kStages, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+// The work of one stage, on matrices that are not padded and whose symmetry is used in full.
+struct StageWork {
+  explicit StageWork(const Chain& chain)
+      : n(chain.shape().states), few(chain.shape().noises), product(1 + std::log2(n)) {}
+
+  Work means() const { return {n * n + 2 * n * few, 0, product + few * (product + 1), 0}; }
+  Work backward() const {
+    return {1.5 * n * n * n + (2 + 1.5 * few) * n * n, 0, 2 * product + few * (2 * product + 2),
+            few};
+  }
+  // A site's fit is a chain of three divisions, a root and about 18 other operations.
+  Work sweep() const {
+    const Work back = backward();
+    return {back.operations + 1.5 * n * n * n + (1 + 2.5 * few) * n * n, 0,
+            back.chained_operations + 2 * product + few * (2 * product + 2 + 18),
+            back.chained_divisions + 4 * few};
+  }
+
+  double n, few;   // states; noises, and as many sites
+  double product;  // the chain of a matrix product, summed as a tree
+};
+
+constexpr SweepSettings kInRealTime{kRealTime.cutoff, 1, kRealTime.residual / 4};
+
+template <class Pass>
+void time_pass(benchmark::State& state, Work (StageWork::*work)() const, Pass pass) {
+  Chain chain = bounded_chain(static_cast<int>(state.range(0)));
+  const Vector start = Vector::Zero(chain.shape().states);
+  double residual = 0;
+  for (int i = 0; i < 50; ++i) residual = sweep(chain, start, kStages, kInRealTime).residual;
+  if (!(residual < 1e-2)) state.SkipWithError("the sweeps did not converge");
+  while (state.KeepRunning()) pass(chain, start);
+  report_floor(state, kStages, (StageWork(chain).*work)());
 }
 
-BENCHMARK(warm_sweep)->DenseRange(1, 5)->Arg(8)->Arg(12)->Arg(13)->Arg(24)->Arg(48);
+void mean_pass(benchmark::State& state) {
+  time_pass(state, &StageWork::means,
+            [](Chain& chain, const Vector& start) { chain.propagate_means(start); });
+}
+
+void backward_pass(benchmark::State& state) {
+  time_pass(state, &StageWork::backward, [](Chain& chain, const Vector&) {
+    chain.touch(kStages - 1);
+    chain.backward();
+  });
+}
+
+void whole_sweep(benchmark::State& state) {
+  time_pass(state, &StageWork::sweep,
+            [](Chain& chain, const Vector& start) { sweep(chain, start, kStages, kInRealTime); });
+}
+
+void at_many_sizes(benchmark::internal::Benchmark* timed) {
+  for (const int states : {1, 2, 4, 5, 8, 12, 16, 17, 24, 48}) timed->Arg(states);
+}
+
+BENCHMARK(mean_pass)->Apply(at_many_sizes);
+BENCHMARK(backward_pass)->Apply(at_many_sizes);
+BENCHMARK(whole_sweep)->Apply(at_many_sizes);
 
 }  // namespace
 }  // namespace pathep
