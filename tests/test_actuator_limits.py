@@ -200,3 +200,19 @@ def test_under_wide_noise_knowing_the_limits_is_no_worse_than_being_clipped(name
         for problem in (limited, task.problem)
     )
     assert aware.risk <= unaware.risk + 0.03
+
+
+@pytest.mark.parametrize("pole", [1.1, 1.3])
+def test_an_unstable_plant_is_kept_from_the_edge_of_what_its_actuator_can_save(pole):
+    """Past x = 1 no control holds it, and the cost pulls it that way."""
+    problem = pe.Problem(
+        pe.Linear(pole, pole - 1),
+        steps=60,
+        noise_cov=0.03**2,
+        control_cost=0.1,
+        state_cost=pe.Quadratic(1, 2),
+        control_limits=(-1, 1),
+        constraints=pe.Bounds(-1.3, 1.3),
+    )
+    run = pe.simulate(pe.EP(problem), [0], episodes=100, seed=0, paths=True)
+    assert (run.states[:, :45] < 1).all(axis=1).mean() > 0.9

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "math/linear_algebra.hpp"
+#include "math/threads.hpp"
 
 namespace pathep {
 namespace {
@@ -21,8 +22,33 @@ constexpr int kLongestGrowth = 24;
 // The reserve, over margin × the reference feedback's deviation. It can be well below 1, because a
 // saturated control only delays a correction, and the growth of σ allows for that.
 constexpr double kReserveShare = 0.4;
+constexpr double kLargestUrgency = 5;
 
 int longest_reach(const Model& model) { return model.states + 2 * kReachLookahead; }
+
+// By repeated squaring. Growth by a power of time, as an integrator's, counts for next to nothing.
+double spectral_radius(Matrix power) {
+  double log_radius = 0;
+  for (int squarings = 0; squarings < 14; ++squarings) {
+    const double size = power.cwiseAbs().maxCoeff();
+    if (!(size > 0)) return 0;
+    log_radius += std::ldexp(std::log(size), -squarings);
+    power /= size;
+    power = (power * power).eval();
+    checkpoint();
+  }
+  return std::exp(log_radius);
+}
+
+// An unstable plant turns a delayed correction into a larger one, so its reserve is multiplied by
+// its growth over the next steps.
+double urgency(const Model& model, const Jacobians& plant, Step step) {
+  constexpr int kSteps = 2 * Margin::kReserveSteps;
+  double radius = 0;
+  for (int ahead = 0; ahead < (model.is_time_invariant() ? 1 : kSteps); ahead += kSteps / 4)
+    radius = std::max(radius, spectral_radius(plant.by_state(step + ahead)));
+  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kLargestUrgency);
+}
 
 double quadratic_form(const Series& matrices, Step step, const Vector& v) {
   if (matrices.empty()) return 0;
@@ -176,8 +202,8 @@ void Margins::measure_feedback(const Jacobians& plant, Step step) {
     later = control;
   }
   rate_effort_ += later.rowwise().squaredNorm();
-  const auto deviation = [](double variance) {
-    return variance < 1e200 ? std::sqrt(variance) : 1e100;
+  const auto deviation = [scale = urgency(model, plant, step)](double variance) {
+    return variance < 1e200 ? scale * std::sqrt(variance) : 1e100;
   };
   effort_ = effort_.unaryExpr(deviation);
   rate_effort_ = rate_effort_.unaryExpr(deviation);
