@@ -14,7 +14,7 @@ constexpr Interval kMarginPrices{30, 1e5};
 constexpr double kLimitPrice = 1e6, kLoneLimitPrice = 1e8, kFirmPrice = 1e30;
 constexpr double kStiffest = 1e12;    // keeps four digits in the Riccati pass
 constexpr double kLargestFall = 0.9;  // of a force, a slack, a spare or a give, in one step
-constexpr int kMostIterations = 120;
+constexpr int kMostIterations = 400;  // 20 is usual, but the worst unstable plants wander for long
 
 // Giving up the whole of any margin costs about the same, but the nearest are dearest: the others
 // will be planned again before they matter.
@@ -149,10 +149,13 @@ bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope sc
 }
 
 bool Barrier::gave_up_a_limit() const {
+  double most_given = 0, largest_error = 0;
   for (int i = 0; i < count(); ++i) {
-    if (!sides_[i].is_margin && state_(i, kGive) > state_(i, kSlack)) return true;
+    const double given = state_(i, kGive) - state_(i, kSlack);
+    if (!sides_[i].is_margin) most_given = std::max(most_given, given);
+    largest_error = std::max(largest_error, std::abs(state_(i, kGap) + given));
   }
-  return false;
+  return most_given > 10 * largest_error;
 }
 
 bool Barrier::follow_bounds(Chain& chain, const VectorView& start, int& budget) {
