@@ -35,7 +35,7 @@ void StepControl::advance(const Model& model, Path& nominal, const Path& solutio
   if (last_.size() == step_.size()) {
     const double aitken =
         share_ * last_.cwiseProduct(last_ - step_).sum() / (last_ - step_).squaredNorm();
-    share_ = std::clamp(aitken > 0 ? aitken : 1.0, kSmallestStep, std::min(1.0, 2 * share_));
+    share_ = std::min({std::max(aitken > 0 ? aitken : 1.0, kSmallestStep), 1.0, 2 * share_});
   }
   if (model.nonlinear) share_ = trusted_share(model, nominal, solution, share_);
   last_ = step_;
