@@ -19,10 +19,22 @@ cmake --build "$folder/cmake"
 rm -rf "$folder/site" && mkdir "$folder/site" && cp -r python/pathep "$folder/site"
 rm -f "$folder"/site/pathep/*.so && cp "$folder"/cmake/*.so "$folder/site/pathep"
 
-# Python itself is not instrumented, so the runtime must be loaded first, and with it the C++
+# CasADi loads its plugins with RTLD_DEEPBIND, which the sanitizers refuse.
+g++ -shared -fPIC -x c++ - -o "$folder/shallow_dlopen.so" <<'END'
+#include <dlfcn.h>
+void* dlopen(const char* path, int flags) noexcept {
+  return reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"))(path, flags & ~RTLD_DEEPBIND);
+}
+END
+
+# glibc frees an ended thread's thread_local values under a lock that the sanitizer cannot see.
+echo race:_dl_deallocate_tls >"$folder/suppressions"
+
+# Python itself is not instrumented, so the runtime must be preloaded, and with it the C++
 # library whose exceptions it intercepts. Python's own leaks at exit are not ours to find.
-runtime=$([ "$sanitizers" = thread ] && echo libtsan.so || echo libasan.so)
-LD_PRELOAD="$(g++ -print-file-name=$runtime) $(g++ -print-file-name=libstdc++.so)" \
-  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
-  TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 OPENBLAS_NUM_THREADS=1 PYTHONPATH="$folder/site" \
+runtime=$(g++ -print-file-name="$([ "$sanitizers" = thread ] && echo libtsan.so || echo libasan.so)")
+LD_PRELOAD="$folder/shallow_dlopen.so $runtime $(g++ -print-file-name=libstdc++.so)" \
+  ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1 \
+  TSAN_OPTIONS="halt_on_error=1:die_after_fork=0:suppressions='$folder/suppressions'" \
+  OPENBLAS_NUM_THREADS=1 PYTHONPATH="$folder/site" \
   "$python" -m pytest --capture=sys "$@"

@@ -72,7 +72,10 @@ std::vector<Atlas::StagePtr> Atlas::tables_ahead(Step step, bool with_margins, b
 
 Plan Atlas::plan(Step step, const VectorView& state, bool with_margins, bool whole) {
   std::unique_lock<std::timed_mutex> lock(mutex_, std::defer_lock);
-  while (!lock.try_lock_for(std::chrono::milliseconds(20))) checkpoint();
+  // By the system's clock, as gcc 12's thread sanitizer does not see a wait by the steady one.
+  while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20))) {
+    checkpoint();
+  }
   const std::vector<StagePtr> ahead = tables_ahead(step, with_margins, whole);
   const Stage first = make_stage(step, 0, with_margins, ahead[0].get());
   lock.unlock();
