@@ -118,7 +118,7 @@ double Modes::measure_change() {
   Chain& chain = window.chain();
   const Step moved = window.front() - std::exchange(noises_front_, window.front());
   double total = 0;
-  for (int i = 0; i < chain.length() && i + moved < noises_.cols(); ++i) {
+  for (int i = 0; moved >= 0 && i < chain.length() && i + moved < noises_.cols(); ++i) {
     total += (chain.noise_mean(i) - noises_.col(i + moved)).squaredNorm();
   }
   noises_.resize(chain.shape().noises, chain.length());
