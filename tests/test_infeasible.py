@@ -106,8 +106,29 @@ def test_the_simulation_counts_unsolved_steps_without_warning():
 
 
 @pytest.mark.parametrize(("direct", "status"), [(1e-3, pe.Status.OK), (1e-6, pe.Status.INFEASIBLE)])
-def test_a_step_that_the_control_barely_moves_is_saved_if_it_can_be(direct, status):
+@pytest.mark.parametrize("others", [[], [pe.Constraint(lambda x, u: x[:, 1], -1e3, 1e3)]])
+def test_a_step_that_the_control_barely_moves_is_saved_if_it_can_be(direct, status, others):
     plant = pe.Linear([[1, 0.1], [0, 1]], [direct, 0.1])  # a step later the position moves by 0.01
-    plan = pe.EP(cart().replace(dynamics=plant)).plan([0.5, 0.005])
+    problem = cart().replace(dynamics=plant, constraints=[*cart().constraints, *others])
+    plan = pe.EP(problem).plan([0.5, 0.005])
     assert plan.status is status
     assert (plan.mean[1:, 0].max() <= 0.5) == (status is pe.Status.OK)
+
+
+@pytest.mark.parametrize("steps", [5, 20, 50, 100])
+@pytest.mark.parametrize(("pole", "x"), [(1.2, 0.9), (1.5, 0.9), (2, 0.6)])
+def test_a_lost_unstable_plant_is_reported_and_still_resisted(pole, x, steps):
+    problem = pe.Problem(
+        pe.Linear(pole, 0.1),
+        steps=steps,
+        noise_cov=0.01,
+        control_cost=1,
+        control_limits=(-1, 1),
+        constraints=pe.Bounds(-1, 1),
+    )
+    controller = pe.EP(problem)
+    assert_allclose(infeasible_control(controller, [x]), [-1], atol=1e-4)
+    path = rollout(problem.dynamics, np.array([x]), -np.ones((steps, 1)))[:, 0]
+    first = np.argmax(path > 1)
+    assert controller.diagnosis.step == first
+    assert controller.diagnosis.violation == pytest.approx(path[first] - 1, abs=1e-4)

@@ -128,3 +128,18 @@ def test_the_first_previous_stands_for_all_that_a_delay_holds():
     controller = pe.EP(problem)
     assert_allclose(controller.control([80], 0, previous=[40]), [40])
     assert_allclose(controller.control([80], 1), [40])
+
+
+@pytest.mark.parametrize("lower", [-np.inf, -20, -2])
+def test_that_reserve_leaves_a_plant_at_rest_alone(lower):
+    problem = pe.Problem.from_continuous(
+        pe.Linear(np.eye(3, k=1), [0, 0, 1]),
+        dt=0.01,
+        steps=100,
+        noise_intensity=1e-4,
+        disturbance_intensity=[1e-3, 0, 0],
+        control_cost=1,
+        state_cost=pe.Quadratic([1, 0, 0]),
+        constraints=pe.Bounds([-1, -np.inf, lower], [1, np.inf, 2]),
+    )
+    assert_allclose(pe.EP(problem).control(np.zeros(3), 0), [0], atol=1e-3)

@@ -222,3 +222,21 @@ def test_a_long_horizon_far_from_its_bounds_follows_the_plan(half_width):
     run = pe.simulate(controller, np.zeros(4), episodes=1, seed=0, paths=True)
     planned = [controller.plan(x, t).control for t, x in enumerate(run.states[0, :-1])]
     assert_allclose(run.controls[0], planned, atol=1e-9 if np.isinf(half_width) else 1e-3)
+
+
+def test_a_moving_equality_is_followed_as_the_plan_follows_it():
+    plant = random_plant(np.random.default_rng(3), 3, 2, radius=1)
+    schedule = np.sin(0.2 * np.arange(60))[:, None]
+    problem = pe.Problem(
+        plant,
+        steps=60,
+        noise_cov=0.01,
+        control_cost=1,
+        state_cost=pe.Quadratic(1),
+        constraints=pe.Bounds(schedule, schedule, [1, 0, 0]),
+    )
+    controller, x = pe.EP(problem, horizon=12), np.zeros(3)
+    for t in range(60):
+        control = controller.control(x, t)
+        assert_allclose(control, controller.plan(x, t).control, atol=2e-3)
+        x = plant.A @ x + plant.B @ control

@@ -18,7 +18,7 @@ namespace pathep {
 inline constexpr double kControlSpreadShare = 0.2;
 
 // Past the horizon, a spring of this stiffness × width⁻² stands in for each two-sided bound.
-inline constexpr double kTailSpring = 1;
+inline constexpr double kTailSpring = 3;
 
 class Formulation {
  public:

@@ -139,8 +139,8 @@ bool LinearWindow::last_stage_is_like_tail() {
   const int last = chain_.length() - 1;
   for (int row = 0; row < chain_.row_count(last); ++row) {
     const Site& site = chain_.site(last, row);
-    if (site.precision > 0 && site.precision * square(site.limit.width()) > 4 * kTailSpring)
-      return false;
+    const double squared_width = std::max(square(site.limit.width()), site.unit_variance);
+    if (site.precision > 0 && site.precision * squared_width > 1.5 * kTailSpring) return false;
   }
   return !formulation_->has_end_cost(front_ + last);
 }

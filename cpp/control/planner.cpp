@@ -92,14 +92,7 @@ Outcome Planner::solve_once(const Situation& situation, const Accuracy& accuracy
 
   const int due = warm && !unsure ? stages_due(moved) : chain.length();
   if (factors_.empty()) {
-    last_ = solver_.solve(chain, window_.start(), accuracy, due,
-                          warm ? Warmth::kWarm : Warmth::kNew, budget);
-    if (last_.status == Status::kInfeasible && budget > 0 && window_.bound_faint_rows()) {
-      if (last_.sites_spoiled) chain.clear_sites();
-      last_ =
-          solver_.solve(chain, window_.start(), accuracy, chain.length(), Warmth::kCold, budget);
-      last_.bounds_moved = true;
-    }
+    solve_chain(accuracy, due, warm ? Warmth::kWarm : Warmth::kNew, budget);
   } else {
     solve_with_factors(accuracy, warm, due, budget);
   }
@@ -107,6 +100,15 @@ Outcome Planner::solve_once(const Situation& situation, const Accuracy& accuracy
   if (outcome.status != Status::kOk) outcome.diagnosis = diagnose();
   interrupted_ = false;
   return outcome;
+}
+
+void Planner::solve_chain(const Accuracy& accuracy, int due, Warmth warmth, int& budget) {
+  Chain& chain = window_.chain();
+  last_ = solver_.solve(chain, window_.start(), accuracy, due, warmth, budget);
+  if (last_.status != Status::kInfeasible || budget <= 0 || !window_.bound_faint_rows()) return;
+  if (last_.sites_spoiled) chain.clear_sites();
+  last_ = solver_.solve(chain, window_.start(), accuracy, chain.length(), Warmth::kCold, budget);
+  last_.bounds_moved = true;
 }
 
 // Brings the nominal path to the new step and state, before the window follows.
@@ -175,9 +177,8 @@ void Planner::solve_with_factors(const Accuracy& accuracy, bool warm, int due, i
     if (iteration == 0 || change.altered) {
       if (last_.sites_spoiled) chain.clear_sites();
       if (last_.bounds_moved) window_.write_bounds(chain.length());
-      last_ = solver_.solve(chain, window_.start(), accuracy,
-                            iteration == 0 || !settling ? due : chain.length(),
-                            warm || iteration > 0 ? Warmth::kWarm : first_warmth, budget);
+      solve_chain(accuracy, iteration == 0 || !settling ? due : chain.length(),
+                  warm || iteration > 0 ? Warmth::kWarm : first_warmth, budget);
     }
     window_.read_path(solution_);
     for (auto& factor : factors_) factor->observe(window_);

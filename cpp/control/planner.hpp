@@ -36,6 +36,7 @@ class Planner {
  private:
   Outcome solve_once(const Situation& situation, const Accuracy& accuracy, int& budget);
   Change refit_factors(const Refit& refit, bool live_margins, bool all_margins);
+  void solve_chain(const Accuracy& accuracy, int due, Warmth warmth, int& budget);
   int stages_due(Step moved) const;
   void move_nominal(const Situation& situation);
   void solve_with_factors(const Accuracy& accuracy, bool warm, int due, int& budget);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ep/sweep.hpp"
 #include "math/simd.hpp"
 #include "math/threads.hpp"
 
@@ -35,16 +36,16 @@ double Barrier::typical_force(Chain& chain, const VectorView& start) {
   const auto wanted = [this](const Site& site) {
     return scope_ == kLimitsOnly ? site.limit : site.bounds;
   };
-  chain.for_each_site([&](int, Site& site) {
-    if (!site.is_bounded()) return;
+  chain.for_each_site([&](int stage, Site& site) {
+    if (!counts(stage, site)) return;
     const double anchor = wanted(site).clamp(std::isfinite(site.mean) ? site.mean : 0);
     site.precision = 1 / std::max(1e4 * site.unit_variance, square(wanted(site).excess(anchor)));
     site.shift = site.precision * anchor;
   });
   chain.propagate_means(start);
   double force = 1;
-  chain.for_each_site([&](int, const Site& site) {
-    if (!site.is_bounded()) return;
+  chain.for_each_site([&](int stage, const Site& site) {
+    if (!counts(stage, site)) return;
     force = std::max(force, wanted(site).excess(site.mean) / std::sqrt(site.unit_variance));
   });
   return force;
@@ -62,7 +63,7 @@ void Barrier::list_sides(Chain& chain, double force) {
   const double barrier = limit_price * square(force);
   sides_.clear();
   chain.for_each_site([&](int stage, Site& site) {
-    if (!site.is_bounded()) return;
+    if (!counts(stage, site)) return;
     const double inverse_unit = 1 / std::sqrt(site.unit_variance);
     const auto add = [&](const Side& side, double price) {
       const double slack = 2 * barrier / (std::min(price, limit_price) * force);
@@ -140,7 +141,8 @@ bool Barrier::iterate(Chain& chain, const VectorView& start, int& budget) {
   return false;
 }
 
-bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope scope) {
+bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope scope, int stages) {
+  stages_ = stages;
   scope_ = scope;
   const double force = typical_force(chain, start);
   list_sides(chain, force);
@@ -149,13 +151,15 @@ bool Barrier::solve(Chain& chain, const VectorView& start, int& budget, Scope sc
 }
 
 bool Barrier::gave_up_a_limit() const {
-  double most_given = 0, largest_error = 0;
+  bool gave = false;
   for (int i = 0; i < count(); ++i) {
+    const Side& side = sides_[i];
     const double given = state_(i, kGive) - state_(i, kSlack);
-    if (!sides_[i].is_margin) most_given = std::max(most_given, given);
-    largest_error = std::max(largest_error, std::abs(state_(i, kGap) + given));
+    const double rounding = 1e-6 * std::abs(side.site->mean * side.scale);
+    if (std::abs(side.gap() + given) > 0.1 * (1 + std::abs(given)) + rounding) return false;
+    gave |= !side.is_margin && given > 0 && breaks_limit(*side.site);
   }
-  return most_given > 10 * largest_error;
+  return gave;
 }
 
 bool Barrier::follow_bounds(Chain& chain, const VectorView& start, int& budget) {

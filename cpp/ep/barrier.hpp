@@ -5,6 +5,7 @@
 // step is one choice of sites. It stops at barrier weight 1, where they are close to EP's.
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "chain/chain.hpp"
@@ -15,6 +16,7 @@ class Barrier {
  public:
   // Without its margins, a problem's true limits are dearer.
   enum Scope { kWithMargins, kLimitsOnly };
+  static constexpr int kAll = std::numeric_limits<int>::max();
 
   // It keeps nothing between rescues, so a copy only reserves the same room.
   explicit Barrier(const ChainShape& shape)
@@ -25,12 +27,14 @@ class Barrier {
   Barrier& operator=(Barrier&&) = default;
 
   // Overwrites the sites, and leaves the chain's means at the solution. Each pass over the chain
-  // takes one from `budget`. Returns whether it converged.
-  bool solve(Chain& chain, const VectorView& start, int& budget, Scope scope);
+  // takes one from `budget`. Returns whether it converged. Only the limits of the first `stages`
+  // stages count.
+  bool solve(Chain& chain, const VectorView& start, int& budget, Scope scope, int stages = kAll);
   // Solves with margins again, after some bounds have been moved past the last solution.
   bool follow_bounds(Chain& chain, const VectorView& start, int& budget);
 
-  // Whether the last solve paid for breaking a limit; if not, any violation is rounding.
+  // Whether the last solve paid for breaking a limit, and its sides agree with the chain; if not,
+  // any violation is rounding.
   bool gave_up_a_limit() const;
 
  private:
@@ -48,6 +52,7 @@ class Barrier {
 
   explicit Barrier(Eigen::Index most_sides);
   int count() const { return static_cast<int>(sides_.size()); }
+  bool counts(int stage, const Site& site) const { return stage < stages_ && site.is_bounded(); }
   double typical_force(Chain& chain, const VectorView& start);
   void list_sides(Chain& chain, double force);
   void place_side(int side, double slack, double price, double barrier);
@@ -60,6 +65,7 @@ class Barrier {
   Eigen::Array<double, Eigen::Dynamic, kFields> state_;
 
   Scope scope_ = kWithMargins;
+  int stages_ = kAll;
   double final_barrier_ = 1;
 };
 

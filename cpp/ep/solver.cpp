@@ -118,6 +118,17 @@ Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& ac
   return Status::kNotConverged;
 }
 
+// An unstable plant that has been lost outgrows double precision, but its first stages do not.
+bool Solver::is_doomed_early(Chain& chain, const VectorView& start, int& budget) {
+  if (budget < kBarrierPasses) return false;
+  for (int stages = 1; stages < chain.length() && budget >= 2 * kBarrierPasses; stages *= 2) {
+    if (!barrier_.solve(chain, start, budget, Barrier::kLimitsOnly, stages)) break;
+    if (barrier_.gave_up_a_limit()) return true;
+  }
+  barrier_.solve(chain, start, budget, Barrier::kLimitsOnly);
+  return false;
+}
+
 SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy,
                            int& budget) {
   // Many margins together, or a long lever, can outbid a limit that could be kept.
@@ -125,10 +136,12 @@ SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy
                     barrier_.solve(chain, start, budget, Barrier::kWithMargins) &&
                     !any_site(chain, breaks_movable_limit);
   if (!kept) {
-    const bool proved =
-        barrier_.solve(chain, start, budget, Barrier::kLimitsOnly) && barrier_.gave_up_a_limit();
-    if (any_site(chain, breaks_movable_limit))
+    const bool solved = barrier_.solve(chain, start, budget, Barrier::kLimitsOnly);
+    if (any_site(chain, breaks_movable_limit)) {
+      const bool proved =
+          (solved && barrier_.gave_up_a_limit()) || is_doomed_early(chain, start, budget);
       return {proved ? Status::kInfeasible : Status::kNotConverged, false, true};
+    }
   }
   const bool bounds_moved = shrink_margins(chain);
   if (bounds_moved) barrier_.follow_bounds(chain, start, budget);

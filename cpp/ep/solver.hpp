@@ -45,6 +45,7 @@ class Solver {
  private:
   Status iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
                  SweepSettings settings, int& budget);
+  bool is_doomed_early(Chain& chain, const VectorView& start, int& budget);
   SolveReport rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy, int& budget);
 
   Barrier barrier_;

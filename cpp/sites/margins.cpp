@@ -12,6 +12,7 @@ namespace {
 constexpr double kLargestInset = 0.4;     // of an interval, from each side
 constexpr double kLargestGrowth = 0.07;   // likewise: far steps must keep room to manoeuvre
 constexpr double kLargestReserve = 0.45;  // of the way from the neutral control to a limit
+constexpr double kLargestStateReserve = 0.15;
 // A step is out of reach while the response grows faster than this: identified models and
 // differenced Jacobians have tiny entries where the plant has none.
 constexpr double kReachRatio = 0.2;
@@ -68,11 +69,10 @@ Interval Margin::apply(Interval limit, Step lookahead) const {
   const double growth = std::min(last - first, kLargestGrowth * limit.width());
   const double inset = first + growth * ramp(lookahead - reach, growth_steps);
   const auto side = [&](double room) {
-    const double held = std::min(reserve, kLargestReserve * std::max(room, 0.0));
+    const double held = std::min(reserve, reserve_share * std::clamp(room, 0.0, 1e300));
     return std::min(inset + held * ramp(lookahead, kReserveSteps), kLargestInset * limit.width());
   };
-  return {limit.lower + side(neutral ? *neutral - limit.lower : limit.width() / 2),
-          limit.upper - side(neutral ? limit.upper - *neutral : limit.width() / 2)};
+  return {limit.lower + side(neutral - limit.lower), limit.upper - side(limit.upper - neutral)};
 }
 
 Margin Margin::at_edge() const {
@@ -84,7 +84,7 @@ Margin Margin::at_edge() const {
 Margin Margin::in_units(double origin, double unit) const {
   Margin scaled = *this;
   for (double* length : {&scaled.first, &scaled.last, &scaled.reserve}) *length /= unit;
-  if (neutral) scaled.neutral = (*neutral - origin) / unit;
+  scaled.neutral = (neutral - origin) / unit;
   scaled.unit_variance /= square(unit);
   return scaled;
 }
@@ -327,12 +327,16 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
 
   if (on_control.isZero(0) && on_rate.isZero(0)) {
     margin.reserve = margin_ * kReserveShare * excursion(on_state);
+    margin.reserve_share = kLargestStateReserve;
+    const Quadratic& cost = model_->state_cost.empty() ? model_->end_cost : model_->state_cost;
+    if (!cost.empty()) margin.neutral = on_state.dot(cost.target.vector(step));
   } else if (model_->limits_states()) {
     margin.reserve = margin_ * kReserveShare *
                      std::sqrt(on_control.cwiseProduct(effort_).squaredNorm() +
                                on_rate.cwiseProduct(rate_effort_).squaredNorm());
     prior_->neutral(*model_, step, neutral_);
     margin.neutral = on_control.dot(neutral_);
+    margin.reserve_share = kLargestReserve;
   }
   return margin;
 }

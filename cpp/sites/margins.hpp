@@ -5,7 +5,6 @@
 // limit in reserve for that feedback.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "math/archive.hpp"
@@ -22,10 +21,11 @@ struct Margin {
   int reach = 0;        // nearer steps are beyond the control's reach, and get no site
   int faint_reach = 0;  // from here on it has a faint effect, which is used only to save a limit
   int growth_steps = 0;
-  double first = 0, last = 0;     // the inset at `reach`, and from `reach + growth_steps` on
-  double reserve = 0;             // reached after kReserveSteps
-  std::optional<double> neutral;  // the row's value at the neutral control, if it is on the control
-  double unit_variance = 1;       // of the row under one step of planning noise
+  double first = 0, last = 0;  // the inset at `reach`, and from `reach + growth_steps` on
+  double reserve = 0;          // reached after kReserveSteps
+  double neutral = 0;  // the row's value at rest: at the cheapest control, or the state's target
+  double reserve_share = 0;  // the reserve's cap, as a share of the way from there to the limit
+  double unit_variance = 1;  // of the row under one step of planning noise
 
   Interval apply(Interval limit, Step lookahead) const;
   // An obstacle's edge has no interval to limit the inset's growth, which would close the gaps.

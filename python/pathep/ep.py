@@ -24,7 +24,8 @@ class EP(Controller):
             prevent. More is safer and dearer; 0 is the controller of Mensink, Verbeek and Kappen.
         horizon: The steps to look ahead; by default all that remain. Needed if `steps` is None.
         max_sweeps: The most passes over the horizon in one call of `control`. If they do not
-            suffice the status is NOT_CONVERGED, and the next call carries on.
+            suffice the status is NOT_CONVERGED, and the next call carries on. Shrinking margins
+            and proving that limits cannot be met take about 100 passes in one call.
     """
 
     def __init__(
