@@ -98,9 +98,9 @@ bool Window::write_row(int i, int row, const Path& nominal, double value, const 
     if (is_edge) own = own.at_edge();
   }
   site.spread_share = on_control.isZero(0) ? 1 : formulation_->control_spread_share();
-  if (own.reserve > 0 && !on_control.isZero(0)) {
+  if (own.reserve.size > 0 && !on_control.isZero(0)) {
     formulation_->prior().neutral(formulation_->model(), front_ + i, control_);
-    own.neutral = from_state + on_control.dot(control_);
+    own.reserve.neutral = from_state + on_control.dot(control_);
   }
   set_limit(i, row, {limit.lower - offset, limit.upper - offset}, own);
   return changed;

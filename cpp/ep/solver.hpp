@@ -36,9 +36,9 @@ class Solver {
  public:
   explicit Solver(const ChainShape& shape);
 
-  // Starts from the sites as they are. The first sweep covers
-  // at least `window` stages. Each pass takes one from `budget`. Afterwards chain.noise_mean(0) is
-  // the answer; other means need Chain::propagate_means.
+  // Starts from the sites as they are. The first sweep covers at least `window` stages. Each pass
+  // takes one from `budget`. Afterwards chain.noise_mean(0) is the answer; other means need
+  // Chain::propagate_means.
   SolveReport solve(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
                     Warmth warmth, int& budget);
 

@@ -63,7 +63,7 @@ std::vector<Interval> Walls::constraint_bounds(int lookahead) const {
         Margin margin = planned_->margin(lookahead, index);
         const double offset = std::isfinite(limit.lower) ? limit.lower - linearised.lower
                                                          : limit.upper - linearised.upper;
-        if (std::isfinite(offset)) margin.neutral += offset;
+        if (std::isfinite(offset)) margin.reserve.neutral += offset;
         limit = tightened(limit, margin, lookahead);
       }
       all.push_back(limit);

@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "math/linear_algebra.hpp"
-#include "math/threads.hpp"
-
 namespace pathep {
 namespace {
 
-constexpr double kLargestInset = 0.4;     // of an interval, from each side
-constexpr double kLargestGrowth = 0.07;   // likewise: far steps must keep room to manoeuvre
-constexpr double kLargestReserve = 0.45;  // of the way from the neutral control to a limit
-constexpr double kLargestStateReserve = 0.15;
+constexpr double kLargestInset = 0.4;    // of an interval, from each side
+constexpr double kLargestGrowth = 0.07;  // likewise: far steps must keep room to manoeuvre
 // A step is out of reach while the response grows faster than this: identified models and
 // differenced Jacobians have tiny entries where the plant has none.
 constexpr double kReachRatio = 0.2;
@@ -20,36 +15,7 @@ constexpr double kReachRatioWithoutMargin = 1e-10;
 constexpr double kFaintestResponse = 1e-2;  // over that at the reach
 constexpr int kReachLookahead = 3;
 constexpr int kLongestGrowth = 24;
-// The reserve, over margin × the reference feedback's deviation. It can be well below 1, because a
-// saturated control only delays a correction, and the growth of σ allows for that.
-constexpr double kReserveShare = 0.4;
-constexpr double kLargestUrgency = 5;
-
 int longest_reach(const Model& model) { return model.states + 2 * kReachLookahead; }
-
-// By repeated squaring. Growth by a power of time, as an integrator's, counts for next to nothing.
-double spectral_radius(Matrix power) {
-  double log_radius = 0;
-  for (int squarings = 0; squarings < 14; ++squarings) {
-    const double size = power.cwiseAbs().maxCoeff();
-    if (!(size > 0)) return 0;
-    log_radius += std::ldexp(std::log(size), -squarings);
-    power /= size;
-    power = (power * power).eval();
-    checkpoint();
-  }
-  return std::exp(log_radius);
-}
-
-// An unstable plant turns a delayed correction into a larger one, so its reserve is multiplied by
-// its growth over the next steps.
-double urgency(const Model& model, const Jacobians& plant, Step step) {
-  constexpr int kSteps = 2 * Margin::kReserveSteps;
-  double radius = 0;
-  for (int ahead = 0; ahead < (model.is_time_invariant() ? 1 : kSteps); ahead += kSteps / 4)
-    radius = std::max(radius, spectral_radius(plant.by_state(step + ahead)));
-  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kLargestUrgency);
-}
 
 double quadratic_form(const Series& matrices, Step step, const Vector& v) {
   if (matrices.empty()) return 0;
@@ -69,10 +35,11 @@ Interval Margin::apply(Interval limit, Step lookahead) const {
   const double growth = std::min(last - first, kLargestGrowth * limit.width());
   const double inset = first + growth * ramp(lookahead - reach, growth_steps);
   const auto side = [&](double room) {
-    const double held = std::min(reserve, reserve_share * std::clamp(room, 0.0, 1e300));
-    return std::min(inset + held * ramp(lookahead, kReserveSteps), kLargestInset * limit.width());
+    const double held = std::min(reserve.size, reserve.share * std::clamp(room, 0.0, 1e300));
+    return std::min(inset + held * ramp(lookahead, Reserve::kSteps), kLargestInset * limit.width());
   };
-  return {limit.lower + side(neutral - limit.lower), limit.upper - side(limit.upper - neutral)};
+  return {limit.lower + side(reserve.neutral - limit.lower),
+          limit.upper - side(limit.upper - reserve.neutral)};
 }
 
 Margin Margin::at_edge() const {
@@ -83,15 +50,15 @@ Margin Margin::at_edge() const {
 
 Margin Margin::in_units(double origin, double unit) const {
   Margin scaled = *this;
-  for (double* length : {&scaled.first, &scaled.last, &scaled.reserve}) *length /= unit;
-  scaled.neutral = (neutral - origin) / unit;
+  for (double* length : {&scaled.first, &scaled.last, &scaled.reserve.size}) *length /= unit;
+  scaled.reserve.neutral = (reserve.neutral - origin) / unit;
   scaled.unit_variance /= square(unit);
   return scaled;
 }
 
 int Margin::steady_from() const {
   if (reach == kNever) return 0;
-  return std::max(reach + growth_steps, reserve > 0 ? kReserveSteps : 0);
+  return std::max(reach + growth_steps, reserve.size > 0 ? Reserve::kSteps : 0);
 }
 
 // The responses at each lag, computed on demand by pulling the row back through the plant.
@@ -146,114 +113,12 @@ Margins::Margins(const Model& model, const Prior& prior, double margin)
     : model_(&model),
       prior_(&prior),
       margin_(margin),
-      effort_(Vector::Zero(model.controls)),
-      rate_effort_(effort_),
+      feedback_(model, prior, margin),
       row_(model.states),
       next_row_(model.states),
       input_(model.controls),
-      neutral_(model.controls),
+
       responses_(longest_reach(model) + kReachLookahead + kLongestGrowth + model.delay + 1) {}
-
-// The most that may be kept in reserve on both sides of one control.
-double Margins::authority(int control, Step step) const {
-  double room = kInfinity;
-  if (!model_->control_limits.empty()) {
-    const Interval limit = model_->control_limits.at(step, control);
-    const double inside = -limit.excess(neutral_[control]);
-    room = inside > 0 ? inside : limit.width() / 2;
-  }
-  if (!model_->rate_limits.empty()) {
-    room = std::min(room, model_->rate_limits.at(step, control).width());
-  }
-  return kLargestReserve * room;
-}
-
-// The reference feedback is the least-energy control that cancels a step's noise in a fixed time.
-void Margins::measure_feedback(const Jacobians& plant, Step step) {
-  const Model& model = *model_;
-  if (margin_ == 0 || (!model.limits_controls() && model.disturbance_cov.empty())) return;
-  const Matrix transition = plant.by_state(step), input = plant.by_control(step);
-  const Matrix spread = prior_->spread().matrix(step);
-  const int n = model.states, m = model.controls;
-  const int steps = std::max(Margin::kReserveSteps, (n + m - 1) / m);
-
-  Matrix noise = input * model.noise_cov.matrix(step) * input.transpose();
-  if (!model.disturbance_cov.empty()) noise += model.disturbance_cov.matrix(step);
-  if (!model.estimate_cov.empty()) noise += model.estimate_cov.matrix(step) / steps;
-  Matrix drift = square_root(noise), moved = input * spread, reachable(n, m * steps);
-  for (int lag = 0; lag < steps; ++lag) {
-    reachable.middleCols(m * lag, m) = moved;
-    moved = transition * moved;
-    drift = transition * drift;
-  }
-  const Matrix whitening = inverse_square_root(reachable * reachable.transpose());
-  const Matrix cancelling = reachable.transpose() * whitening * (whitening.transpose() * drift);
-  if (!model.disturbance_cov.empty()) {
-    measure_excursions(transition, input * spread, step,
-                       reachable.transpose() * whitening * whitening.transpose());
-  }
-  Matrix later = Matrix::Zero(m, n);
-  effort_.setZero();
-  rate_effort_.setZero();
-  for (int lag = 0; lag < steps; ++lag) {
-    const Matrix control = spread * cancelling.middleRows(m * lag, m);
-    effort_ += control.rowwise().squaredNorm();
-    rate_effort_ += (control - later).rowwise().squaredNorm();
-    later = control;
-  }
-  rate_effort_ += later.rowwise().squaredNorm();
-  const auto deviation = [scale = urgency(model, plant, step)](double variance) {
-    return variance < 1e200 ? scale * std::sqrt(variance) : 1e100;
-  };
-  effort_ = effort_.unaryExpr(deviation);
-  rate_effort_ = rate_effort_.unaryExpr(deviation);
-
-  prior_->neutral(model, step, neutral_);
-  feedback_strength_ = kInfinity;
-  for (int j = 0; j < m; ++j) {
-    const double planning = spread.row(j).norm();
-    // The reserve is always there, and so is part of a limit that is wide against the noise.
-    const double room = authority(j, step) / margin_;
-    const double sure = std::max(std::min(kReserveShare * effort_[j], room), room / 2);
-    const double available = std::min(std::max(planning, effort_[j]), sure);
-    feedback_strength_ = std::min(feedback_strength_, available / planning);
-  }
-}
-
-// Follows each disturbance with and without the reference feedback. `canceller` maps a final state
-// to the noises that would give it, the latest first.
-void Margins::measure_excursions(const Matrix& transition, const Matrix& input, Step step,
-                                 const Matrix& canceller) {
-  const int n = model_->states, m = model_->controls;
-  const Eigen::Index steps = canceller.rows() / m;
-  Matrix unopposed(n, n * (steps + 1)), opposed = unopposed;
-  unopposed.leftCols(n) = opposed.leftCols(n) = square_root(model_->disturbance_cov.matrix(step));
-  for (int k = 0; k < steps; ++k)
-    unopposed.middleCols(n * (k + 1), n) = transition.lazyProduct(unopposed.middleCols(n * k, n));
-  const Matrix noises = canceller * unopposed.rightCols(n);
-  for (int k = 0; k < steps; ++k) {
-    opposed.middleCols(n * (k + 1), n) =
-        transition.lazyProduct(opposed.middleCols(n * k, n)) -
-        input.lazyProduct(noises.middleRows(m * (steps - 1 - k), m));
-  }
-  excursions_ = opposed * opposed.transpose() - unopposed * unopposed.transpose();
-
-  // Room for feedback is worth its cost only if some limit needs that feedback.
-  bool needed = !model_->constraints.empty();
-  for (const Bounds& set : model_->bounds) {
-    const auto rows = set.matrix.matrix(step);
-    for (int row = 0; row < rows.rows(); ++row) {
-      needed |= !set.limits.at(step, row).is_open() &&
-                rows.row(row).lazyProduct(excursions_).dot(rows.row(row)) < 0;
-    }
-  }
-  if (!needed || !excursions_.allFinite()) excursions_.resize(0, 0);
-}
-
-double Margins::excursion(const VectorView& on_state) const {
-  if (excursions_.size() == 0) return 0;
-  return std::sqrt(std::max(on_state.dot(excursions_.lazyProduct(on_state)), 0.0));
-}
 
 int Margins::find_reach(Responses& responses) const {
   const double ratio = square(margin_ > 0 ? kReachRatio : kReachRatioWithoutMargin);
@@ -307,7 +172,7 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
   };
   margin.first = margin.last = margin_ * deviation(margin.reach);
   // Noise adds up unopposed until steady feedback can move the row as far.
-  double shortfall = deviation(margin.reach) / (feedback_strength_ * corrected);
+  double shortfall = deviation(margin.reach) / (feedback_.strength() * corrected);
   // A response that more than doubles is cancelled at once only by controls that alternate without
   // dying down, which a limited actuator cannot give.
   const bool needs_second_step =
@@ -318,26 +183,14 @@ Margin Margins::of(const Jacobians& plant, Step step, Step earliest, const Vecto
        ++lag) {
     plant_variance += responses[lag + delay].plant;
     corrected += std::sqrt(responses[lag].planning);
-    const double next = deviation(lag) / (feedback_strength_ * corrected);
+    const double next = deviation(lag) / (feedback_.strength() * corrected);
     if (!(next < 0.985 * shortfall)) break;  // waiting does not help against an unstable plant
     shortfall = next;
     margin.last = std::max(margin.last, margin_ * deviation(lag));
     ++margin.growth_steps;
   }
 
-  if (on_control.isZero(0) && on_rate.isZero(0)) {
-    margin.reserve = margin_ * kReserveShare * excursion(on_state);
-    margin.reserve_share = kLargestStateReserve;
-    const Quadratic& cost = model_->state_cost.empty() ? model_->end_cost : model_->state_cost;
-    if (!cost.empty()) margin.neutral = on_state.dot(cost.target.vector(step));
-  } else if (model_->limits_states()) {
-    margin.reserve = margin_ * kReserveShare *
-                     std::sqrt(on_control.cwiseProduct(effort_).squaredNorm() +
-                               on_rate.cwiseProduct(rate_effort_).squaredNorm());
-    prior_->neutral(*model_, step, neutral_);
-    margin.neutral = on_control.dot(neutral_);
-    margin.reserve_share = kLargestReserve;
-  }
+  margin.reserve = feedback_.reserve(step, on_state, on_control, on_rate);
   return margin;
 }
 

@@ -10,21 +10,19 @@
 #include "math/archive.hpp"
 #include "model/model.hpp"
 #include "model/prior.hpp"
+#include "sites/feedback.hpp"
 
 namespace pathep {
 
 // One row's tightening at one step, as a function of how many steps ahead that is.
 struct Margin {
   static constexpr int kNever = 1 << 30;
-  static constexpr int kReserveSteps = 10;
 
   int reach = 0;        // nearer steps are beyond the control's reach, and get no site
   int faint_reach = 0;  // from here on it has a faint effect, which is used only to save a limit
   int growth_steps = 0;
   double first = 0, last = 0;  // the inset at `reach`, and from `reach + growth_steps` on
-  double reserve = 0;          // reached after kReserveSteps
-  double neutral = 0;  // the row's value at rest: at the cheapest control, or the state's target
-  double reserve_share = 0;  // the reserve's cap, as a share of the way from there to the limit
+  Reserve reserve;
   double unit_variance = 1;  // of the row under one step of planning noise
 
   Interval apply(Interval limit, Step lookahead) const;
@@ -42,16 +40,14 @@ class Margins {
   Margins(const Model& model, const Prior& prior, double margin);
 
   // Sizes the reserves for the plant at one step. Allocates.
-  void measure_feedback(const Jacobians& plant, Step step);
+  void measure_feedback(const Jacobians& plant, Step step) { feedback_.measure(plant, step); }
 
   // The margin of on_state·x[step+1] + on_control·u[step] + on_rate·(u[step] − u[step−1]).
   // Steps before `earliest` are taken to be like it.
   Margin of(const Jacobians& plant, Step step, Step earliest, const VectorView& on_state,
             const VectorView& on_control, const VectorView& on_rate);
 
-  void archive(Archive& archive) {
-    archive(effort_, rate_effort_, excursions_, feedback_strength_);
-  }
+  void archive(Archive& archive) { feedback_.archive(archive); }
 
  private:
   // What one step's noise, `lag` steps earlier, does to the row; all are variances.
@@ -61,19 +57,12 @@ class Margins {
   class Responses;
 
   int find_reach(Responses& responses) const;
-  double authority(int control, Step step) const;
-  double excursion(const VectorView& on_state) const;
-  void measure_excursions(const Matrix& transition, const Matrix& input, Step step,
-                          const Matrix& noises);
 
   const Model* model_;
   const Prior* prior_;
   double margin_;
-  Vector effort_, rate_effort_;  // deviations of the feedback that cancels the noise
-  // The covariance of where that feedback takes the state to cancel a disturbance; often empty.
-  Matrix excursions_;
-  double feedback_strength_ = 1;  // the control to be had for feedback, over margin × spread
-  Vector row_, next_row_, input_, neutral_;
+  Feedback feedback_;
+  Vector row_, next_row_, input_;
   std::vector<Response> responses_;
 };
 
