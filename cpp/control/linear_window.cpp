@@ -250,7 +250,7 @@ void LinearWindow::inherit(LinearWindow& other) {
   }
 }
 
-void LinearWindow::archive(Archive& archive) {
+void LinearWindow::archive_stages(Archive& archive) {
   chain_.archive(archive);
   margins_.archive(archive);
   archive(slots_, row_states_, start_, front_, end_written_, changing_stages_,

@@ -45,8 +45,6 @@ class LinearWindow {
   // Propagates the means, and copies them out.
   void read_path(Path& path);
 
-  void archive(Archive& archive);
-
  protected:
   struct Slot {
     Step step = -1;  // whose data it holds
@@ -58,6 +56,7 @@ class LinearWindow {
     bool has_margin = false;
   };
 
+  void archive_stages(Archive& archive);
   void append();
   void load(int i);
   void start_like_previous_stage(int i, int rows);

@@ -119,7 +119,7 @@ Margin Window::margin_of(int i, const VectorView& on_state) {
 }
 
 void Window::archive(Archive& archive) {
-  LinearWindow::archive(archive);
+  archive_stages(archive);
   archive(slopes_.of_state, slopes_.of_control);
 }
 
