@@ -25,11 +25,11 @@ double matched_deviation(const Model& model, const Series& unit_spread) {
   const Step last = std::max(weight.last_change(), model.noise_cov.last_change());
   Step first = last;
   for (const Series* series : {&weight, &model.noise_cov}) {
-    checkpoint();
     if (series->varies()) first = std::min(first, series->start());
   }
   double temperature = 0;
   for (Step step = first; step <= last; ++step) {
+    checkpoint();
     const Matrix whitening = weight.matrix(step).lazyProduct(unit_spread.matrix(step));
     const Matrix half = model.noise_cov.matrix(step).lazyProduct(whitening);
     const Matrix whitened = whitening.transpose().lazyProduct(half);
