@@ -1,6 +1,6 @@
-// The mean and variance of a truncated Gaussian from a table, for the
-// common case of a wide interval near the mean. A sweep waits for each site in turn, and this has
-// half the latency of the exact form.
+// The mean and variance of a truncated Gaussian from a table, for the common case of a wide
+// interval near the mean. A sweep waits for each site in turn, and this spares it the exact form's
+// exponentials and tail integrals.
 #pragma once
 
 #include <array>
