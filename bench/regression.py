@@ -44,7 +44,13 @@ def cases() -> Iterator[Case]:
         task = corridor(states, steps=100)
         limited = task.problem.replace(control_limits=(-2, 2))
         for label, problem in (("", task.problem), (" limits", limited)):
-            yield f"corridor{states}{label} h30", pe.EP(problem, horizon=30), task.x0, episodes, None
+            yield (
+                f"corridor{states}{label} h30",
+                pe.EP(problem, horizon=30),
+                task.x0,
+                episodes,
+                None,
+            )
     task = pe.tasks.get("discs")
     yield "discs", pe.EP(task.problem), task.x0, 300, None
     for field in (1, 2, 3):
@@ -59,7 +65,7 @@ def cases() -> Iterator[Case]:
 
 
 def measure(controller: pe.EP, x0: np.ndarray, episodes: int, steps: int | None) -> dict:
-    starts = np.tile(x0, (2, 1))  # several starts, so that the cold solves are timed too
+    starts = x0 + 1e-9 * np.arange(100)[:, None]  # all differ, so that cold solves are timed too
     seconds = math.inf
     for _ in range(3):
         started = time.perf_counter()

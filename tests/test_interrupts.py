@@ -73,7 +73,7 @@ LONG_CALLS = {
     "risk_curve": lambda: partial(pe.risk_curve, walk(100), [0], episodes=10**9),
     "plan": lambda: first("plan", pe.EP(wide(64, 3000))),
     "control": lambda: first("control", pe.EP(wide(512, 30))),
-    "long delay": lambda: first("plan", pe.EP(wide(32, 1100, delay=1000))),
+    "long delay": lambda: first("plan", pe.EP(wide(64, 3000, delay=1000))),
     "building": lambda: partial(pe.EP, wide(256, 10, constraints=many_rows())),
     "update": lambda: partial(pe.EP(wide(256, 10)).update, constraints=many_rows()),
     "many samples": lambda: first("plan", pe.MonteCarlo(walk(100), samples=10**9, threads=2)),

@@ -1,14 +1,14 @@
 // The passes over a chain whose sites are all active.
-#include "ep/sweep.hpp"
+#include "qp/sweep.hpp"
 
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "ep/solver.hpp"
 #include "floor.hpp"
 #include "math/random.hpp"
+#include "qp/solver.hpp"
 
 namespace pathep {
 namespace {

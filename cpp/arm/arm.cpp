@@ -27,7 +27,8 @@ PATHEP_INLINE void cosine_and_sine(Pack angle, Pack& cosine, Pack& sine) {
 }
 
 // The least change of the joints that moves the tip by `error`, to first order.
-Pose damped_step(const Pose& along_x, const Pose& along_y, Point error, double damping) {
+Configuration damped_step(const Configuration& along_x, const Configuration& along_y, Point error,
+                          double damping) {
   const double xx = along_x.squaredNorm() + damping, yy = along_y.squaredNorm() + damping;
   const double xy = along_x.dot(along_y), scale = 1 / (xx * yy - xy * xy);
   return scale * (yy * error.x - xy * error.y) * along_x +
@@ -42,7 +43,7 @@ double length_of(const Path& path) {
   return length;
 }
 
-Pose pose_along(const Path& path, double share) {
+Configuration pose_along(const Path& path, double share) {
   double left = share * length_of(path);
   for (std::size_t i = 1; i < path.size(); ++i) {
     const double length = (path[i] - path[i - 1]).norm();
@@ -62,7 +63,7 @@ Path subdivided(const Path& path, double spacing) {
   return result;
 }
 
-void Arm::place(const Pose& pose, Skeleton& skeleton) const {
+void Arm::place(const Configuration& pose, Kinematics& kinematics) const {
   double angle = 0;
   Point joint;
   for (int first = 0; first < links(); first += simd::kLanes) {
@@ -75,44 +76,45 @@ void Arm::place(const Pose& pose, Skeleton& skeleton) const {
     cosine_and_sine(angles, cosines, sines);
     for (int k = first; k < std::min(first + simd::kLanes, links()); ++k) {
       const Point direction{cosines[k - first], sines[k - first]};
-      skeleton.directions[k] = direction;
-      skeleton.joints[k + 1] = joint = joint + lengths[k] * direction;
+      kinematics.directions[k] = direction;
+      kinematics.joints[k + 1] = joint = joint + lengths[k] * direction;
     }
   }
 }
 
-Point Arm::tip(const Pose& pose) const {
-  Skeleton skeleton;
-  place(pose, skeleton);
-  return skeleton.joints[links()];
+Point Arm::tip(const Configuration& pose) const {
+  Kinematics kinematics;
+  place(pose, kinematics);
+  return kinematics.joints[links()];
 }
 
-Pose Arm::gradient(const Skeleton& skeleton, int link, Point point, Point direction) const {
-  Pose result(links());
+Configuration Arm::gradient(const Kinematics& kinematics, int link, Point point,
+                            Point direction) const {
+  Configuration result(links());
   for (int j = 0; j < links(); ++j) {
-    result[j] = j <= link ? cross(point - skeleton.joints[j], direction) : 0;
+    result[j] = j <= link ? cross(point - kinematics.joints[j], direction) : 0;
   }
   return result;
 }
 
-double Arm::reach_for(Point target, Pose& pose) const {
+double Arm::reach_for(Point target, Configuration& pose) const {
   const double size = reach();
-  Skeleton skeleton;
-  Pose trial = clamped(pose);
+  Kinematics kinematics;
+  Configuration trial = clamped(pose);
   double least = kInfinity;
-  for (int iteration = 0, fruitless = 0; iteration < 100 && fruitless < 4; ++iteration) {
-    place(trial, skeleton);
-    const Point tip = skeleton.joints[links()], error = target - tip;
+  for (int iteration = 0, stalls = 0; iteration < 100 && stalls < 4; ++iteration) {
+    place(trial, kinematics);
+    const Point tip = kinematics.joints[links()], error = target - tip;
     const double distance = norm(error);
-    fruitless = distance < 0.97 * least ? 0 : fruitless + 1;
+    stalls = distance < 0.97 * least ? 0 : stalls + 1;
     if (distance < least) least = distance, pose = trial;
     if (distance < 1e-13 * size) break;
 
     // Damping in proportion to the error bounds the step, also at a singular pose.
     const double damping = 0.1 * distance * (size / links() + 3 * distance);
-    Pose along_x = gradient(skeleton, links() - 1, tip, {1, 0});
-    Pose along_y = gradient(skeleton, links() - 1, tip, {0, 1});
-    Pose step = damped_step(along_x, along_y, error, damping);
+    Configuration along_x = gradient(kinematics, links() - 1, tip, {1, 0});
+    Configuration along_y = gradient(kinematics, links() - 1, tip, {0, 1});
+    Configuration step = damped_step(along_x, along_y, error, damping);
     for (int j = 0; j < links(); ++j) {
       const bool held = step[j] < 0 ? trial[j] <= lower[j] : trial[j] >= upper[j];
       if (!held || (along_x[j] == 0 && along_y[j] == 0)) continue;

@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "base/types.hpp"
 #include "geometry/point.hpp"
-#include "math/types.hpp"
 
 namespace pathep::arm {
 
@@ -13,40 +13,43 @@ inline constexpr int kMostLinks = 10;
 inline constexpr double kTurn = 2 * M_PI;
 
 // One number for each joint, on the stack.
-using Pose = Eigen::Matrix<double, Eigen::Dynamic, 1, Eigen::DontAlign, kMostLinks, 1>;
+using Configuration = Eigen::Matrix<double, Eigen::Dynamic, 1, Eigen::DontAlign, kMostLinks, 1>;
 // Waypoints, joined by straight lines in joint space.
-using Path = std::vector<Pose>;
+using Path = std::vector<Configuration>;
 
-inline Pose between(const Pose& from, const Pose& to, double share) {
+inline Configuration between(const Configuration& from, const Configuration& to, double share) {
   return from + share * (to - from);
 }
 double length_of(const Path& path);
 // The pose at a share of the path's length.
-Pose pose_along(const Path& path, double share);
+Configuration pose_along(const Path& path, double share);
 // The same path, with each segment cut into equal pieces of about `spacing`.
 Path subdivided(const Path& path, double spacing);
 
 // Where a pose puts the arm. Link k runs from joints[k] to joints[k + 1], along directions[k].
-struct Skeleton {
+struct Kinematics {
   std::array<Point, kMostLinks + 1> joints;
   std::array<Point, kMostLinks> directions;
 };
 
 struct Arm {
-  Pose lengths, lower, upper;
+  Configuration lengths, lower, upper;
 
   int links() const { return static_cast<int>(lengths.size()); }
   double reach() const { return lengths.sum(); }
-  Pose clamped(const Pose& pose) const { return pose.cwiseMax(lower).cwiseMin(upper); }
-  bool allows(const Pose& pose) const { return clamped(pose) == pose; }
+  Configuration clamped(const Configuration& pose) const {
+    return pose.cwiseMax(lower).cwiseMin(upper);
+  }
+  bool allows(const Configuration& pose) const { return clamped(pose) == pose; }
 
-  void place(const Pose& pose, Skeleton& skeleton) const;
-  Point tip(const Pose& pose) const;
+  void place(const Configuration& pose, Kinematics& kinematics) const;
+  Point tip(const Configuration& pose) const;
   // ∂(direction · point)/∂pose, for a point that is fixed on `link`.
-  Pose gradient(const Skeleton& skeleton, int link, Point point, Point direction) const;
+  Configuration gradient(const Kinematics& kinematics, int link, Point point,
+                         Point direction) const;
   // Moves the tip toward the target by damped Newton steps within the limits, which change the pose
   // little. Returns the distance that is left.
-  double reach_for(Point target, Pose& pose) const;
+  double reach_for(Point target, Configuration& pose) const;
 };
 
 }  // namespace pathep::arm

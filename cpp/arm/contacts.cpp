@@ -1,6 +1,6 @@
 #include "arm/contacts.hpp"
 
-#include "arm/prover.hpp"
+#include "arm/swept_check.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -71,16 +71,16 @@ double Contacts::find(const Path& path, double range) {
   return shortfall_;
 }
 
-Contacts::Distance Contacts::measure(const Pair& pair, const Skeleton& skeleton) const {
+Contacts::Distance Contacts::measure(const Pair& pair, const Kinematics& kinematics) const {
   const Separation gap =
-      pair.shape->separation(skeleton.joints[pair.link], skeleton.joints[pair.link + 1]);
-  return {gap.distance, scene_.arm().gradient(skeleton, pair.link, gap.on_query, gap.normal)};
+      pair.shape->separation(kinematics.joints[pair.link], kinematics.joints[pair.link + 1]);
+  return {gap.distance, scene_.arm().gradient(kinematics, pair.link, gap.on_query, gap.normal)};
 }
 
 void Contacts::add_closest_approach(int index, const Path& path, int i, const Distance& first,
                                     const Distance& last) {
   const Pair& pair = pairs_[index];
-  const Pose change = path[i + 1] - path[i];
+  const Configuration change = path[i + 1] - path[i];
   Probe falling{0, first.value, first.gradient.dot(change)};
   Probe rising{1, last.value, last.gradient.dot(change)};
   if (!(falling.slope < 0 && rising.slope > 0)) return;
@@ -89,11 +89,11 @@ void Contacts::add_closest_approach(int index, const Path& path, int i, const Di
   if (i + 1 == static_cast<int>(segments_.size())) {
     clearance = std::min(clearance, kAttainable * last.value);
   }
-  Skeleton skeleton;
+  Kinematics kinematics;
   for (int tries = 1;; ++tries) {
     const double share = lowest_between(falling, rising);
-    scene_.arm().place(path[i] + share * change, skeleton);
-    const Distance distance = measure(pair, skeleton);
+    scene_.arm().place(path[i] + share * change, kinematics);
+    const Distance distance = measure(pair, kinematics);
     const double slope = distance.gradient.dot(change);
     (slope < 0 ? falling : rising) = {share, distance.value, slope};
     const double doubt = std::abs(slope) * (rising.share - falling.share);

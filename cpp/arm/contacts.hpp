@@ -9,8 +9,8 @@ namespace pathep::arm {
 struct Contact {
   int name;      // the same for the same link, shape and kind of place, from one path to the next
   double share;  // of the segment; 1 is its last waypoint
-  Pose normal;   // the unit direction in joint space in which the distance grows
-  double slack;  // how far the pose may move against the normal and keep the clearance
+  Configuration normal;  // the unit direction in joint space in which the distance grows
+  double slack;          // how far the pose may move against the normal and keep the clearance
 };
 
 class Contacts {
@@ -25,7 +25,7 @@ class Contacts {
  private:
   struct Distance {
     double value;
-    Pose gradient;
+    Configuration gradient;
   };
   struct Pair {
     int link;
@@ -33,14 +33,14 @@ class Contacts {
     double clearance, clearance_at_goal;  // less than asked for if the base or the target has less
   };
 
-  Distance measure(const Pair& pair, const Skeleton& skeleton) const;
+  Distance measure(const Pair& pair, const Kinematics& kinematics) const;
   void add_closest_approach(int index, const Path& path, int i, const Distance& first,
                             const Distance& last);
   void add(int i, int name, double share, const Distance& distance, double clearance);
 
   const Scene& scene_;
   std::vector<Pair> pairs_;
-  std::vector<Skeleton> skeletons_;
+  std::vector<Kinematics> skeletons_;
   std::vector<std::array<double, kMostLinks + 1>> speeds_;
   std::vector<std::vector<Contact>> segments_;
   double range_ = 0, shortfall_ = 0;

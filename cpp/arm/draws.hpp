@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arm/arm.hpp"
-#include "sampling/draws.hpp"
+#include "smc/draws.hpp"
 
 namespace pathep::arm {
 
@@ -17,15 +17,15 @@ class Draws {
     return pair_[used_++];
   }
   int below(std::size_t count) { return static_cast<int>(uniform() * static_cast<double>(count)); }
-  Pose within(const Pose& lower, const Pose& upper) {
-    Pose pose(lower.size());
+  Configuration within(const Configuration& lower, const Configuration& upper) {
+    Configuration pose(lower.size());
     for (int j = 0; j < pose.size(); ++j) pose[j] = lower[j] + uniform() * (upper[j] - lower[j]);
     return pose;
   }
   double normal() {
-    if (normals_used_ == sampling::kBlock) {
+    if (normals_used_ == smc::kBlock) {
       const Words counter = next_counter();
-      sampling::draw_normals({stream_.key(), counter[0], counter[1]}, 0, normals_.data());
+      smc::draw_normals({stream_.key(), counter[0], counter[1]}, 0, normals_.data());
       normals_used_ = 0;
     }
     return normals_[normals_used_++];
@@ -40,8 +40,8 @@ class Draws {
   Stream stream_;
   std::uint64_t count_ = 0;
   std::array<double, 2> pair_{};
-  alignas(64) std::array<double, sampling::kBlock> normals_{};
-  int used_ = 2, normals_used_ = sampling::kBlock;
+  alignas(64) std::array<double, smc::kBlock> normals_{};
+  int used_ = 2, normals_used_ = smc::kBlock;
 };
 
 }  // namespace pathep::arm

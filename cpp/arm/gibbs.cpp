@@ -1,9 +1,9 @@
 #include "arm/gibbs.hpp"
 
 #include "arm/draws.hpp"
-#include "arm/prover.hpp"
+#include "arm/swept_check.hpp"
+#include "base/threads.hpp"
 #include "math/linear_algebra.hpp"
-#include "math/threads.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -22,7 +22,7 @@ class Sampler {
         task_root_(inverse_square_root(settings.task)),
         whitened_root_(proposal_root_.lazyProduct(transition_root_)),
         draws_(task.seed, Draws::kGibbs),
-        prover_(scene),
+        swept_check_(scene),
         normals_(settings.samples, arm_.links()),
         offsets_(normals_),
         weights_(settings.samples),
@@ -38,9 +38,9 @@ class Sampler {
     weights_ = (weights_ - largest).max(-700.0).exp() * (weights_ > -kInfinity).cast<double>();
     if (update_ == Update::kFirstAccepted || update_ == Update::kMeanAccepted) reject();
 
-    const Pose move = offsets_.transpose().lazyProduct(weights_.matrix()) / weights_.sum();
+    const Configuration move = offsets_.transpose().lazyProduct(weights_.matrix()) / weights_.sum();
     for (const double share : {1.0, 0.3}) {
-      const Pose pose = arm_.clamped(path[t] + share * move);
+      const Configuration pose = arm_.clamped(path[t] + share * move);
       if (update_ == Update::kProvedMean && !joins_its_neighbours(path, t, pose)) continue;
       path[t] = pose;
       return;
@@ -48,7 +48,9 @@ class Sampler {
   }
 
  private:
-  Pose sample(const Pose& centre, int i) const { return centre + offsets_.row(i).transpose(); }
+  Configuration sample(const Configuration& centre, int i) const {
+    return centre + offsets_.row(i).transpose();
+  }
 
   void draw() {
     for (Eigen::Index i = 0; i < normals_.size(); ++i) normals_(i) = draws_.normal();
@@ -58,8 +60,8 @@ class Sampler {
   // Two neighbours act as one of twice the precision, midway between them.
   void weigh_transitions(const Path& path, std::size_t t) {
     const bool last = t + 1 == path.size();
-    const Pose centre = last ? path[t - 1] : between(path[t - 1], path[t + 1], 0.5);
-    const Pose away = transition_root_.transpose().lazyProduct(path[t] - centre);
+    const Configuration centre = last ? path[t - 1] : between(path[t - 1], path[t + 1], 0.5);
+    const Configuration away = transition_root_.transpose().lazyProduct(path[t] - centre);
     weights_.setZero();
     for (int j = 0; j < arm_.links(); ++j) {
       column_ = normals_.lazyProduct(whitened_root_.col(j));
@@ -67,7 +69,7 @@ class Sampler {
     }
   }
 
-  void weigh_task(const Pose& centre) {
+  void weigh_task(const Configuration& centre) {
     for (int i = 0; i < weights_.size(); ++i) {
       const Point miss = arm_.tip(sample(centre, i)) - target_;
       weights_[i] -= 0.5 * (task_root_.transpose() * Eigen::Vector2d(miss.x, miss.y)).squaredNorm();
@@ -75,10 +77,10 @@ class Sampler {
   }
 
   // A sample that moves no point by as much as the centre's spare distance needs no test.
-  void exclude_collisions(const Pose& centre) {
+  void exclude_collisions(const Configuration& centre) {
     const double spare = scene_.distance(centre) - margin_;
     for (int i = 0; i < weights_.size(); ++i) {
-      const Pose pose = sample(centre, i);
+      const Configuration pose = sample(centre, i);
       const bool clear = Motion(arm_, pose - centre).speeds[arm_.links()] < spare ||
                          scene_.distance(pose, margin_) >= margin_;
       if (!clear || !arm_.allows(pose)) weights_[i] = -kInfinity;
@@ -94,9 +96,9 @@ class Sampler {
     }
   }
 
-  bool joins_its_neighbours(const Path& path, std::size_t t, const Pose& pose) {
-    return prover_.advance(path[t - 1], pose, margin_) == 1 &&
-           (t + 1 == path.size() || prover_.advance(path[t + 1], pose, margin_) == 1) &&
+  bool joins_its_neighbours(const Path& path, std::size_t t, const Configuration& pose) {
+    return swept_check_.advance(path[t - 1], pose, margin_) == 1 &&
+           (t + 1 == path.size() || swept_check_.advance(path[t + 1], pose, margin_) == 1) &&
            scene_.distance(pose, margin_) >= scene_.distance(path[t], margin_);
   }
 
@@ -109,7 +111,7 @@ class Sampler {
   Eigen::Matrix2d task_root_;
   Matrix whitened_root_;
   Draws draws_;
-  Prover prover_;
+  SweptCheck swept_check_;
   Matrix normals_, offsets_;  // a row for each sample
   Eigen::ArrayXd weights_;    // logs, until they are scaled by the largest
   Vector column_;

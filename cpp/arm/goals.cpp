@@ -1,6 +1,6 @@
 #include "arm/goals.hpp"
 
-#include "arm/prover.hpp"
+#include "arm/swept_check.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -12,25 +12,25 @@ Interval radii_in_reach(const Arm& arm) {
   return {std::max(2 * arm.lengths.maxCoeff() - arm.reach(), 0.0), arm.reach()};
 }
 
-Arm with_finite_limits(Arm arm, const Pose& start) {
+Arm with_finite_limits(Arm arm, const Configuration& start) {
   arm.lower = arm.lower.array().max(start.array() - kFarthestTurn);
   arm.upper = arm.upper.array().min(start.array() + kFarthestTurn);
   return arm;
 }
 
 // No other joint can help the first link past an obstacle.
-void confine_first_joint(const Scene& scene, const Pose& start, Arm& room) {
+void confine_first_joint(const Scene& scene, const Configuration& start, Arm& room) {
   const Scene first_link({room.lengths.head(1), room.lower.head(1), room.upper.head(1)},
                          scene.shapes(), scene.contact());
-  Prover prover(first_link);
-  for (Pose* limits : {&room.lower, &room.upper}) {
-    const double share = prover.advance(start.head(1), limits->head(1));
+  SweptCheck swept_check(first_link);
+  for (Configuration* limits : {&room.lower, &room.upper}) {
+    const double share = swept_check.advance(start.head(1), limits->head(1));
     if (share < 1) (*limits)[0] = start[0] + share * ((*limits)[0] - start[0]);
   }
 }
 
 // By the law of cosines. Poses a little outside the limits are kept, for the tolerance to judge.
-Path both_elbows(const Arm& arm, Point target, const Pose& start) {
+Path both_elbows(const Arm& arm, Point target, const Configuration& start) {
   const double a = arm.lengths[0], b = arm.lengths[1];
   const double bend =
       std::acos(std::clamp((squared_norm(target) - a * a - b * b) / (2 * a * b), -1.0, 1.0));
@@ -74,7 +74,7 @@ bool is_in_reach(const Arm& arm, const Task& task) {
   Path seeds = arm.links() == 2 ? both_elbows(room, task.target, task.start) : Path{task.start};
   Draws draws(task.seed, Draws::kGoals);
   for (std::size_t i = 0; i < 1000; ++i) {
-    Pose pose = i < seeds.size() ? seeds[i] : draws.within(room.lower, room.upper);
+    Configuration pose = i < seeds.size() ? seeds[i] : draws.within(room.lower, room.upper);
     if (room.reach_for(task.target, pose) <= task.tolerance) return true;
   }
   return false;
@@ -87,23 +87,23 @@ Goals::Goals(const Scene& scene, const Task& task)
   if (are_endless()) {
     Draws draws(task.seed, Draws::kGoals);
     for (int i = 1; i < kFirstSeeds; ++i) {
-      const Pose spread = Pose::Constant(room_.links(), 2.0 * i / kFirstSeeds);
+      const Configuration spread = Configuration::Constant(room_.links(), 2.0 * i / kFirstSeeds);
       seeds.push_back(draws.within(task.start - spread, task.start + spread));
     }
   } else {
     seeds = both_elbows(room_, task.target, task.start);
   }
-  for (const Pose& seed : seeds) {
-    const std::optional<Pose> goal = near(seed);
-    const auto same = [&](const Pose& other) { return (other - *goal).norm() < 1e-3; };
+  for (const Configuration& seed : seeds) {
+    const std::optional<Configuration> goal = near(seed);
+    const auto same = [&](const Configuration& other) { return (other - *goal).norm() < 1e-3; };
     if (goal && std::none_of(first_.begin(), first_.end(), same)) first_.push_back(*goal);
   }
-  std::sort(first_.begin(), first_.end(), [&](const Pose& a, const Pose& b) {
+  std::sort(first_.begin(), first_.end(), [&](const Configuration& a, const Configuration& b) {
     return (a - task.start).squaredNorm() < (b - task.start).squaredNorm();
   });
 }
 
-std::optional<Pose> Goals::near(Pose seed) const {
+std::optional<Configuration> Goals::near(Configuration seed) const {
   const double needed = 2 * scene_.contact();
   if (room_.reach_for(task_.target, seed) > task_.tolerance) return {};
   if (scene_.distance(seed, needed) < needed) return {};

@@ -26,7 +26,7 @@ class Goals {
   // Free of collisions, the nearest to the start first. Unless they are endless, these are all.
   const Path& first() const { return first_; }
   // The goal that Newton's method reaches from `seed`, if it is free.
-  std::optional<Pose> near(Pose seed) const;
+  std::optional<Configuration> near(Configuration seed) const;
 
  private:
   const Scene& scene_;

@@ -1,10 +1,10 @@
 #include "arm/planner.hpp"
 
 #include "arm/goals.hpp"
-#include "arm/prover.hpp"
 #include "arm/refine.hpp"
-#include "arm/ways.hpp"
-#include "math/threads.hpp"
+#include "arm/rrt_connect.hpp"
+#include "arm/swept_check.hpp"
+#include "base/threads.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -14,15 +14,15 @@ constexpr double kLastGap = 0.05;         // of the reach: what Newton's method 
 constexpr int kLinksWorthThreads = 5;     // smaller arms are refined before a thread has woken
 
 Status judge(const Scene& scene, const Task& task, const Path& path) {
-  const auto allowed = [&](const Pose& pose) { return scene.arm().allows(pose); };
-  if (!Prover(scene).is_free(path)) return Status::kPathCollides;
+  const auto allowed = [&](const Configuration& pose) { return scene.arm().allows(pose); };
+  if (!SweptCheck(scene).is_free(path)) return Status::kPathCollides;
   const bool arrives = norm(scene.arm().tip(path.back()) - task.target) <= task.tolerance;
   return arrives && std::all_of(path.begin(), path.end(), allowed) ? Status::kOk
                                                                    : Status::kNotFound;
 }
 
 Path by_ep(const Scene& scene, const Task& task) {
-  const std::vector<Path> ways = find_ways(scene, task);
+  const std::vector<Path> ways = find_branches(scene, task);
   if (ways.empty()) return {task.start};
   std::vector<Refined> refined(ways.size());
   parallel_for(static_cast<std::int64_t>(ways.size()),
@@ -38,7 +38,7 @@ Path by_sampling(const Scene& scene, const Task& task, const GibbsSettings& sett
   const Arm& arm = scene.arm();
   Path path(settings.steps + 1, task.start);
   sample_path(scene, task, settings, update, false, path);
-  Pose goal = path.back();
+  Configuration goal = path.back();
   if (norm(arm.tip(goal) - task.target) < kLastGap * arm.reach() &&
       arm.reach_for(task.target, goal) <= task.tolerance &&
       (scene.distance(goal) > scene.contact() || scene.distance(path.back()) <= 0)) {
@@ -52,7 +52,7 @@ Path by_sampling(const Scene& scene, const Task& task, const GibbsSettings& sett
 Path by_hybrid(const Scene& scene, const Task& task, const GibbsSettings& settings) {
   Path path = by_sampling(scene, task, settings, Update::kProvedMean);
   if (judge(scene, task, path) == Status::kOk) return path;
-  const std::vector<Path> ways = find_ways(scene, task);
+  const std::vector<Path> ways = find_branches(scene, task);
   if (ways.empty()) return {task.start};
   path = subdivided(ways[0], length_of(ways[0]) / settings.steps);
   sample_path(scene, task, settings, Update::kProvedMean, true, path);
@@ -78,7 +78,7 @@ Path by_method(const Scene& scene, const Task& task, Method method, const GibbsS
 
 Result plan(const Scene& scene, const Task& task, Method method, const GibbsSettings& settings) {
   const Arm& arm = scene.arm();
-  if (!Prover(scene).is_free({task.start})) return {Status::kStartInCollision, {task.start}};
+  if (!SweptCheck(scene).is_free({task.start})) return {Status::kStartInCollision, {task.start}};
   if (norm(arm.tip(task.start) - task.target) <= task.tolerance) {
     return {Status::kOk, {task.start, task.start}};
   }
@@ -91,7 +91,8 @@ Result plan(const Scene& scene, const Task& task, Method method, const GibbsSett
   if (scene.distance(aimed.target) < scene.contact()) return {Status::kNotFound, {task.start}};
 
   Path path = by_method(scene, aimed, method, settings);
-  for (Pose& pose : path) pose = arm.clamped(pose);  // interpolation can round past a limit
+  for (Configuration& pose : path)
+    pose = arm.clamped(pose);  // interpolation can round past a limit
   return {judge(scene, task, path), std::move(path)};
 }
 

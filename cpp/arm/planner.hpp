@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arm/gibbs.hpp"
-#include "math/status.hpp"
+#include "base/status.hpp"
 
 namespace pathep::arm {
 

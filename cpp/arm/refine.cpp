@@ -1,9 +1,9 @@
 #include "arm/refine.hpp"
 
 #include "arm/contacts.hpp"
-#include "arm/prover.hpp"
-#include "ep/solver.hpp"
-#include "math/threads.hpp"
+#include "arm/swept_check.hpp"
+#include "base/threads.hpp"
+#include "qp/solver.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -35,7 +35,7 @@ class Refiner {
         chain_({2 * links_, links_, rows_, segments_, links_, true, true, false}),
         names_(std::size_t(rows_) * segments_),
         contacts_(scene, task),
-        prover_(scene),
+        swept_check_(scene),
         start_(Vector::Zero(2 * links_)),
         row_(2 * links_),
         trial_(path_) {
@@ -49,15 +49,15 @@ class Refiner {
 
   Refined run() {
     Refined best;
-    for (int iteration = 0, fruitless = 0; iteration < kMostIterations; ++iteration) {
+    for (int iteration = 0, stalls = 0; iteration < kMostIterations; ++iteration) {
       checkpoint();
       const double shortfall = contacts_.find(path_, kRange);
       const double cost = length_of(path_) * (1 + std::max(shortfall - kForgiven, 0.0));
-      fruitless = cost < (1 - kProgress) * best.cost ? 0 : fruitless + 1;
+      stalls = cost < (1 - kProgress) * best.cost ? 0 : stalls + 1;
       const bool settled = at_mean_ && shortfall < kForgiven && cost < (1 + kProgress) * best.cost;
       if (cost < best.cost) best = {path_, cost};
-      if (fruitless >= (settled ? 1 : 3)) break;
-      if (fruitless > 0) trust_ *= 0.5;
+      if (stalls >= (settled ? 1 : 3)) break;
+      if (stalls > 0) trust_ *= 0.5;
       fit_sites();
       move_toward_mean(kKept * (1 - shortfall) * task_.clearance);
     }
@@ -71,7 +71,7 @@ class Refiner {
   };
 
   // The chain's angles are measured from the start.
-  Pose in_chain(const Pose& pose) const { return pose - task_.start; }
+  Configuration in_chain(const Configuration& pose) const { return pose - task_.start; }
 
   // The next linearisation moves the sites again, so converging here would be wasted.
   void fit_sites() {
@@ -135,17 +135,17 @@ class Refiner {
   // A stiff Gaussian holds the linearised tip on the target. A soft one damps the goal's slide
   // along the curved set of such poses, which would otherwise overshoot; two links cannot slide.
   void write_target() {
-    Skeleton skeleton;
-    arm_.place(path_.back(), skeleton);
-    const Point tip = skeleton.joints[links_];
-    auto weight = chain_.end_weight().topLeftCorner(links_, links_);
+    Kinematics kinematics;
+    arm_.place(path_.back(), kinematics);
+    const Point tip = kinematics.joints[links_];
+    auto weight = chain_.end_precision().topLeftCorner(links_, links_);
     weight.setZero();
     weight.diagonal().setConstant((links_ == 2 ? kStiffTarget : 0.3 * spacing_) / variance_);
     for (const Point axis : {Point{1, 0}, Point{0, 1}}) {
-      const Pose row = arm_.gradient(skeleton, links_ - 1, tip, axis) / arm_.reach();
+      const Configuration row = arm_.gradient(kinematics, links_ - 1, tip, axis) / arm_.reach();
       weight += (kStiffTarget / variance_) * row.lazyProduct(row.transpose());
     }
-    chain_.end_pull().head(links_) = weight.lazyProduct(in_chain(path_.back()));
+    chain_.end_shift().head(links_) = weight.lazyProduct(in_chain(path_.back()));
   }
 
   // Where a gap is too narrow for the clearance, opposing sites would push ever harder. With their
@@ -160,7 +160,9 @@ class Refiner {
 
   // Shortens the move until the new path is proved to keep `margin`.
   void move_toward_mean(double margin) {
-    const auto mean = [&](int i) -> Pose { return task_.start + chain_.mean(i).head(links_); };
+    const auto mean = [&](int i) -> Configuration {
+      return task_.start + chain_.mean(i).head(links_);
+    };
     double farthest = 0;
     for (int i = 0; i < segments_; ++i)
       farthest = std::max(farthest, (mean(i) - path_[i + 1]).norm());
@@ -181,9 +183,9 @@ class Refiner {
 
   bool trial_keeps(double margin) {
     for (int i = 0; i + 1 < segments_; ++i) {
-      if (prover_.advance(trial_[i], trial_[i + 1], margin) < 1) return false;
+      if (swept_check_.advance(trial_[i], trial_[i + 1], margin) < 1) return false;
     }
-    return prover_.connects(trial_[segments_ - 1], trial_.back(), margin);
+    return swept_check_.connects(trial_[segments_ - 1], trial_.back(), margin);
   }
 
   const Arm& arm_;
@@ -196,7 +198,7 @@ class Refiner {
   Chain chain_;
   std::vector<int> names_;  // of each stage's sites: a contact's, or −1 − j for joint j
   Contacts contacts_;
-  Prover prover_;
+  SweptCheck swept_check_;
   Vector start_, row_;
   Path trial_;
   double trust_ = kFirstTrust;  // the farthest that a waypoint may move

@@ -24,18 +24,18 @@ Scene::Scene(const Arm& arm, const std::vector<const Shape*>& shapes, double ran
   radii_.resize(padded, -kInfinity);
 }
 
-double Scene::distance(const Pose& pose, double enough) const {
-  Skeleton skeleton;
-  arm_.place(pose, skeleton);
+double Scene::distance(const Configuration& pose, double enough) const {
+  Kinematics kinematics;
+  arm_.place(pose, kinematics);
   double least = enough;
   for (int link = 0; link < arm_.links(); ++link) {
     for (int first = 0; first < padded_shapes(); first += simd::kLanes) {
-      const simd::Pack<> bounds = least_distances(skeleton, link, first);
+      const simd::Pack<> bounds = least_distances(kinematics, link, first);
       if (!simd::any(bounds < least)) continue;
       for (int lane = 0; lane < simd::kLanes; ++lane) {
         if (bounds[lane] >= least) continue;
         const Shape& shape = *shapes_[first + lane];
-        const Point from = skeleton.joints[link], to = skeleton.joints[link + 1];
+        const Point from = kinematics.joints[link], to = kinematics.joints[link + 1];
         least =
             shape.is_disc() ? bounds[lane] : std::min(least, shape.separation(from, to).distance);
       }

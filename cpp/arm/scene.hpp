@@ -22,20 +22,21 @@ class Scene {
   double contact() const { return contact_; }
 
   // From a shape's centre to the nearest point of a link.
-  Point offset(const Skeleton& skeleton, int link, const Shape& shape) const {
-    const Point to_center = shape.center() - skeleton.joints[link];
-    const Point direction = skeleton.directions[link];
+  Point offset(const Kinematics& kinematics, int link, const Shape& shape) const {
+    const Point to_center = shape.center() - kinematics.joints[link];
+    const Point direction = kinematics.directions[link];
     const double along = simd::min(simd::max(dot(to_center, direction), 0.0), arm_.lengths[link]);
     return along * direction - to_center;
   }
   // A quick lower bound on the distance from a link to a shape; exact for a disc.
-  double least_distance(const Skeleton& skeleton, int link, const Shape& shape) const {
-    return norm(offset(skeleton, link, shape)) - shape.radius();
+  double least_distance(const Kinematics& kinematics, int link, const Shape& shape) const {
+    return norm(offset(kinematics, link, shape)) - shape.radius();
   }
   // The same for the simd::kLanes shapes from `first`; very far for those that do not exist.
-  PATHEP_INLINE simd::Pack<> least_distances(const Skeleton& skeleton, int link, int first) const {
+  PATHEP_INLINE simd::Pack<> least_distances(const Kinematics& kinematics, int link,
+                                             int first) const {
     using Pack = simd::Pack<>;
-    const Point joint = skeleton.joints[link], direction = skeleton.directions[link];
+    const Point joint = kinematics.joints[link], direction = kinematics.directions[link];
     const Pack x = simd::load<Pack>(&center_x_[first]) - joint.x;
     const Pack y = simd::load<Pack>(&center_y_[first]) - joint.y;
     const Pack along = simd::min(simd::max(x * direction.x + y * direction.y, Pack{}),
@@ -46,7 +47,7 @@ class Scene {
   }
   int padded_shapes() const { return static_cast<int>(radii_.size()); }
   // The signed distance to the nearest shape, or `enough` if that is less.
-  double distance(const Pose& pose, double enough = kInfinity) const;
+  double distance(const Configuration& pose, double enough = kInfinity) const;
   double distance(Point point) const;
 
  private:
@@ -57,7 +58,7 @@ class Scene {
 };
 
 struct Task {
-  Pose start;
+  Configuration start;
   Point target;
   double clearance, tolerance;
   std::uint64_t seed;

@@ -13,7 +13,7 @@ int Tree::add(const Node& node) {
   return index;
 }
 
-int Tree::nearest(const Pose& pose) const {
+int Tree::nearest(const Configuration& pose) const {
   const int joints = static_cast<int>(origin_.size());
   std::array<float, kMostLinks> query{};
   for (int j = 0; j < joints; ++j) {

@@ -1,5 +1,5 @@
 #include "arm/planner.hpp"
-#include "arm/prover.hpp"
+#include "arm/swept_check.hpp"
 #include "bindings/bindings.hpp"
 
 namespace pathep::bindings {
@@ -47,7 +47,8 @@ py::tuple arm_plan(const Array& table, const py::list& shapes, const Array& star
   }();
   Array path({static_cast<py::ssize_t>(result.path.size()), start.size()});
   double* out = path.mutable_data();
-  for (const arm::Pose& pose : result.path) out = std::copy_n(pose.data(), pose.size(), out);
+  for (const arm::Configuration& pose : result.path)
+    out = std::copy_n(pose.data(), pose.size(), out);
   return py::make_tuple(static_cast<int>(result.status), path);
 }
 
@@ -55,7 +56,7 @@ bool arm_is_free(const Array& table, const py::list& shapes, const Array& poses)
   const arm::Scene scene(to_arm(table), to_shapes(shapes), 0);
   const arm::Path path = to_arm_path(poses);
   const LongCall call;
-  return arm::Prover(scene).is_free(path);
+  return arm::SweptCheck(scene).is_free(path);
 }
 
 Array arm_distances(const Array& table, const py::list& shapes, const Array& poses) {
@@ -67,7 +68,7 @@ Array arm_distances(const Array& table, const py::list& shapes, const Array& pos
     const LongCall call;
     for (Eigen::Index i = 0; i < rows.rows(); ++i) {
       if (i % 64 == 63) checkpoint();
-      out[i] = scene.distance(arm::Pose(rows.row(i).transpose()));
+      out[i] = scene.distance(arm::Configuration(rows.row(i).transpose()));
     }
   }
   return result;

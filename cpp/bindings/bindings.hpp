@@ -9,9 +9,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/threads.hpp"
 #include "bindings/gil.hpp"
-#include "control/controller.hpp"
-#include "math/threads.hpp"
+#include "controller/controller.hpp"
 
 namespace pathep::bindings {
 
@@ -19,7 +19,7 @@ using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
 // A static Section adds one file's names to the module. Types are bound before their users.
 struct Section {
-  enum Order { kModel, kModelParts, kController, kRest };
+  enum Order { kProblem, kProblemParts, kController, kRest };
   Section(Order order, void (*bind)(py::module_&));
 };
 
@@ -53,7 +53,7 @@ struct FunctionHandle {
 class LongCall {
  public:
   explicit LongCall(bool release = true, const std::function<void()>* progress = nullptr)
-      : watch_([progress] {
+      : poll_([progress] {
           const WithGil gil;
           if (PyErr_CheckSignals() != 0) throw py::error_already_set();
           if (progress != nullptr) (*progress)();
@@ -62,14 +62,14 @@ class LongCall {
   }
 
  private:
-  Watch watch_;
+  InterruptPoll poll_;
   std::optional<WithoutGil> released_;
 };
 
 // The Python-side owner of a controller. Use it through a Claim.
 struct ControllerHandle {
   explicit ControllerHandle(std::unique_ptr<Controller> owned)
-      : controller(std::move(owned)), state(controller->model().states) {}
+      : controller(std::move(owned)), state(controller->problem().states) {}
 
   std::unique_ptr<Controller> controller;
   Vector state, previous;

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "bindings/bindings.hpp"
-#include "control/ep_controller.hpp"
+#include "controller/ep_controller.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -40,8 +40,8 @@ py::object control(ControllerHandle& handle, py::handle state, py::handle t, py:
     int overflow = 0;
     const Step step =
         PyLong_CheckExact(t.ptr()) ? PyLong_AsLongLongAndOverflow(t.ptr(), &overflow) : -1;
-    handle.previous.resize(controller->model().controls);
-    if (step < 0 || step >= controller->model().steps || !read_clean(state, handle.state) ||
+    handle.previous.resize(controller->problem().controls);
+    if (step < 0 || step >= controller->problem().steps || !read_clean(state, handle.state) ||
         !(previous.is_none() || read_clean(previous, handle.previous))) {
       return py::none();
     }
@@ -96,10 +96,10 @@ const Section kSection(Section::kController, [](py::module_& module) {
       .def("reset", [](ControllerHandle& handle) { Claim(handle)->reset(); })
       // It sets the owner's attributes too, so that Ctrl-C cannot come between the two changes.
       .def("update",
-           [](ControllerHandle& handle, std::shared_ptr<Model> model, py::handle owner,
+           [](ControllerHandle& handle, std::shared_ptr<Problem> problem, py::handle owner,
               const py::dict& attributes) {
              const LongCall call(false);
-             Claim(handle)->update(std::move(model));
+             Claim(handle)->update(std::move(problem));
              for (const auto& [name, value] : attributes) py::setattr(owner, name, value);
            })
       .def("save",
@@ -112,9 +112,11 @@ const Section kSection(Section::kController, [](py::module_& module) {
         Archive archive(saved);
         Claim(handle)->archive(archive);
       });
-  module.def("ep", [](std::shared_ptr<Model> model, double margin, Step horizon, int max_sweeps) {
-    return make_controller<EpController>(std::move(model), EpOptions{margin, horizon, max_sweeps});
-  });
+  module.def("ep",
+             [](std::shared_ptr<Problem> problem, double margin, Step horizon, int max_sweeps) {
+               return make_controller<EpController>(std::move(problem),
+                                                    EpOptions{margin, horizon, max_sweeps});
+             });
 });
 
 }  // namespace

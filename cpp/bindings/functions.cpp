@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include "bindings/bindings.hpp"
-#include "limits/corridor.hpp"
-#include "limits/function_limit.hpp"
-#include "model/compiled_function.hpp"
+#include "problem/compiled_function.hpp"
+#include "problem/corridor.hpp"
+#include "problem/function_limit.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -101,7 +101,7 @@ CasadiApi to_api(const std::array<std::uintptr_t, 6>& addresses) {
   return api;
 }
 
-const Section kSection(Section::kModelParts, [](py::module_& module) {
+const Section kSection(Section::kProblemParts, [](py::module_& module) {
   using Addresses = std::array<std::uintptr_t, 6>;
   py::class_<Signature>(module, "Signature")
       .def(py::init([](std::string name, int outputs, bool takes_control,
@@ -138,14 +138,14 @@ const Section kSection(Section::kModelParts, [](py::module_& module) {
     return load_casadi(to_api(api), path);
   });
   module.def("set_nonlinear",
-             [](Model& model, const FunctionHandle& step, std::vector<int> angles) {
-               model.nonlinear = step.function;
-               model.angles = std::move(angles);
+             [](Problem& problem, const FunctionHandle& step, std::vector<int> angles) {
+               problem.nonlinear = step.function;
+               problem.angles = std::move(angles);
              });
   module.def(
-      "add_function_limit", [](Model& model, int index, const FunctionHandle& g,
+      "add_function_limit", [](Problem& problem, int index, const FunctionHandle& g,
                                const py::object& lower, const py::object& upper, Step start) {
-        model.constraints.push_back(
+        problem.constraints.push_back(
             function_limit(index, g.function, {to_series(lower, start), to_series(upper, start)}));
       });
   py::class_<Track, std::shared_ptr<Track>>(module, "Track")
@@ -163,18 +163,18 @@ const Section kSection(Section::kModelParts, [](py::module_& module) {
              }
              return to_array(places);
            })
-      .def("add_to", [](std::shared_ptr<Track> track, Model& model, int index,
+      .def("add_to", [](std::shared_ptr<Track> track, Problem& problem, int index,
                         std::array<int, 2> axes, double reward) {
-        model.constraints.push_back(corridor(index, std::move(track), axes, reward));
+        problem.constraints.push_back(corridor(index, std::move(track), axes, reward));
       });
-  module.def("set_state_function", [](Model& model, const FunctionHandle& cost, double scale) {
-    model.state_function = cost.function;
-    model.state_function_scale = scale;
+  module.def("set_state_function", [](Problem& problem, const FunctionHandle& cost, double scale) {
+    problem.state_function = cost.function;
+    problem.state_function_scale = scale;
   });
   module.def("set_end_function",
-             [](Model& model, const FunctionHandle& cost, std::vector<int> states) {
-               model.end_function = cost.function;
-               model.end_states = std::move(states);
+             [](Problem& problem, const FunctionHandle& cost, std::vector<int> states) {
+               problem.end_function = cost.function;
+               problem.end_states = std::move(states);
              });
 });
 

@@ -4,7 +4,7 @@
 namespace pathep::bindings {
 namespace {
 
-const Section kSection(Section::kModel, [](py::module_& module) {
+const Section kSection(Section::kProblem, [](py::module_& module) {
   py::class_<Shape>(module, "Shape")
       .def_static("disc",
                   [](double x, double y, double radius) {

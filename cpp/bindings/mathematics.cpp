@@ -20,7 +20,7 @@ bool fill_moments(const Array& mean, const Array& variance, const Array& lower, 
                            {rows, rows + count, rows + 2 * count});
 }
 
-const Section kSection(Section::kModel, [](py::module_& module) {
+const Section kSection(Section::kProblem, [](py::module_& module) {
   module.def("truncated_moments", &fill_moments, py::arg("mean"), py::arg("variance"),
              py::arg("lower"), py::arg("upper"), py::arg("out"));
   module.def("threefry",

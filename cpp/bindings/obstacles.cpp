@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "bindings/bindings.hpp"
-#include "end_cost/landscape.hpp"
-#include "limits/obstacle_field.hpp"
+#include "modes/terminal/tilted_density.hpp"
+#include "problem/obstacle_field.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -27,12 +27,12 @@ Obstacle to_obstacle(const Listed& listed) {
   return obstacle;
 }
 
-const Section kSection(Section::kModelParts, [](py::module_& module) {
+const Section kSection(Section::kProblemParts, [](py::module_& module) {
   module.attr("MOST_END_STATES") = kMostEndStates;
-  module.def("set_obstacles", [](Model& model, const std::vector<Listed>& all) {
+  module.def("set_obstacles", [](Problem& problem, const std::vector<Listed>& all) {
     std::vector<Obstacle> obstacles(all.size());
     std::transform(all.begin(), all.end(), obstacles.begin(), to_obstacle);
-    model.constraints.push_back(std::make_shared<ObstacleField>(std::move(obstacles)));
+    problem.constraints.push_back(std::make_shared<ObstacleField>(std::move(obstacles)));
   });
 });
 

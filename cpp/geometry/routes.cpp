@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <queue>
 
+#include "base/threads.hpp"
 #include "math/random.hpp"
-#include "math/threads.hpp"
 
 namespace pathep {
 namespace {

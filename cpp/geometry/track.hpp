@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/types.hpp"
 #include "geometry/point.hpp"
-#include "math/types.hpp"
 
 namespace pathep {
 

@@ -1,7 +1,7 @@
 // Factorisations of symmetric matrices, compiled once. They allocate.
 #pragma once
 
-#include "math/types.hpp"
+#include "base/types.hpp"
 
 namespace pathep {
 

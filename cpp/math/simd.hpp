@@ -6,7 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "math/types.hpp"
+#include "base/types.hpp"
 
 #define PATHEP_INLINE inline __attribute__((always_inline))
 

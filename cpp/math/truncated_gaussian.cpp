@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "math/threads.hpp"
+#include "base/threads.hpp"
 
 namespace pathep {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "math/threads.hpp"
+#include "base/threads.hpp"
 
 namespace pathep {
 namespace {
@@ -17,7 +17,7 @@ struct Response {
 };
 
 // Of the row at step + lag, to the noise and the control of `step`.
-Response response(const Model& plant, const NoiseFactors& noise, const Bounds& set, int row,
+Response response(const Problem& plant, const NoiseFactors& noise, const Bounds& set, int row,
                   Step step, int lag) {
   Vector direction = set.matrix.matrix(step + lag).row(row);
   for (Step later = step + lag; later > step; --later) {
@@ -31,8 +31,8 @@ Response response(const Model& plant, const NoiseFactors& noise, const Bounds& s
           input.norm()};
 }
 
-Exposures::Row exposure(const Model& plant, const NoiseFactors& noise, const Bounds& set, int row,
-                        Step step) {
+RowDeviations::Row row_deviation(const Problem& plant, const NoiseFactors& noise, const Bounds& set,
+                                 int row, Step step) {
   const bool on_control =
       !set.control_matrix.empty() && !set.control_matrix.matrix(step).row(row).isZero(0);
   const int longest = on_control ? 0 : std::min(plant.states - 1, kLongestLag);
@@ -53,7 +53,7 @@ double tail(double room, double deviation) {
 
 }  // namespace
 
-Exposures::Exposures(const Model& plant, const NoiseFactors& noise, Step steps) {
+RowDeviations::RowDeviations(const Problem& plant, const NoiseFactors& noise, Step steps) {
   if (plant.linear.transition.empty()) return;
   last_ = std::max({plant.linear.transition.last_change(), plant.linear.input.last_change(),
                     noise.control.last_change(), noise.disturbance.last_change()});
@@ -66,18 +66,18 @@ Exposures::Exposures(const Model& plant, const NoiseFactors& noise, Step steps) 
     for (const Bounds& set : plant.bounds) {
       for (int row = 0; row < set.matrix.rows(); ++row) {
         checkpoint();
-        table_.push_back(exposure(plant, noise, set, row, step));
+        table_.push_back(row_deviation(plant, noise, set, row, step));
         longest_lag_ = std::max(longest_lag_, table_.back().lag);
       }
     }
   }
 }
 
-Hazard::Hazard(const Model& plant, const Exposures& exposures, Step steps)
+Hazard::Hazard(const Problem& plant, const RowDeviations& row_deviations, Step steps)
     : plant_(plant),
-      exposures_(exposures),
+      row_deviations_(row_deviations),
       steps_(steps),
-      expected_(plant.states, exposures.longest_lag() + 1),
+      expected_(plant.states, row_deviations.longest_lag() + 1),
       actual_(expected_.rows(), expected_.cols()) {}
 
 void Hazard::reset() {
@@ -87,17 +87,17 @@ void Hazard::reset() {
 
 // The sum may stop at any time that the past decides, and after an event the episode is lost.
 void Hazard::add_step(Step step, const Vector& state, const Vector& control, const Vector& next) {
-  if (events_ > 0 || exposures_.empty() || !next.allFinite()) return;
+  if (events_ > 0 || row_deviations_.empty() || !next.allFinite()) return;
   plant_.advance(step, state, control, expected_.col(0));
   actual_.col(0) = next;
   for (int lag = 1; lag < expected_.cols(); ++lag) {
     plant_.advance(step + lag, expected_.col(lag - 1), control, expected_.col(lag));
     plant_.advance(step + lag, actual_.col(lag - 1), control, actual_.col(lag));
   }
-  const Exposures::Row* exposure = exposures_.at(step);
+  const RowDeviations::Row* row_deviation = row_deviations_.at(step);
   for (const Bounds& set : plant_.bounds) {
     for (int row = 0; row < set.matrix.rows(); ++row) {
-      const auto [lag, deviation] = *exposure++;
+      const auto [lag, deviation] = *row_deviation++;
       const Step due = step + lag;
       if (deviation == 0 || due >= steps_) continue;
       const Interval limit = set.limits.at(due, row);

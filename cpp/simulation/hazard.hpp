@@ -12,7 +12,7 @@
 
 #include <vector>
 
-#include "model/model.hpp"
+#include "problem/problem.hpp"
 
 namespace pathep {
 
@@ -22,14 +22,14 @@ struct NoiseFactors {
 };
 
 // What one step's noise does to each row. Threads share it.
-class Exposures {
+class RowDeviations {
  public:
   struct Row {
     int lag = 0;  // the row is decided for step + lag
     double deviation = 0;
   };
 
-  Exposures(const Model& plant, const NoiseFactors& noise, Step steps);
+  RowDeviations(const Problem& plant, const NoiseFactors& noise, Step steps);
 
   // The rows of all the plant's Bounds, in order.
   const Row* at(Step step) const { return table_.data() + std::min(step, last_) * rows_; }
@@ -45,15 +45,15 @@ class Exposures {
 // One episode's sum.
 class Hazard {
  public:
-  Hazard(const Model& plant, const Exposures& exposures, Step steps);
+  Hazard(const Problem& plant, const RowDeviations& row_deviations, Step steps);
 
   void reset();
   void add_step(Step step, const Vector& state, const Vector& control, const Vector& next);
   double total(bool failed) const { return chances_ + (static_cast<int>(failed) - events_); }
 
  private:
-  const Model& plant_;
-  const Exposures& exposures_;
+  const Problem& plant_;
+  const RowDeviations& row_deviations_;
   Step steps_;
   Matrix expected_, actual_;  // the states ahead under a held control, without and with the noise
   double chances_ = 0;

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "math/pacer.hpp"
-#include "math/threads.hpp"
+#include "base/pacer.hpp"
+#include "base/threads.hpp"
 #include "simulation/hazard.hpp"
 
 namespace pathep {
@@ -17,18 +17,18 @@ enum Channel : std::uint32_t { kStart, kControlNoise, kDisturbance, kEstimate };
 // One thread's controller and buffers.
 class Runner {
  public:
-  Runner(const Controller& controller, const Model& plant, const NoiseFactors& noise,
-         const std::optional<Exposures>& exposures, const Campaign& campaign,
+  Runner(const Controller& controller, const Problem& plant, const NoiseFactors& noise,
+         const std::optional<RowDeviations>& row_deviations, const EpisodeBatch& batch,
          const EpisodeRecords& records)
       : controller_(controller.clone()),
         plant_(plant),
         noise_(noise),
-        campaign_(campaign),
+        batch_(batch),
         records_(records),
         in_transit_(plant.controls, plant.delay + 1),
         draw_(std::max(plant.states, plant.controls)),
         next_(plant.states) {
-    if (exposures) hazard_.emplace(plant, *exposures, campaign.steps);
+    if (row_deviations) hazard_.emplace(plant, *row_deviations, batch.steps);
   }
 
   void run(std::int64_t index);
@@ -42,9 +42,9 @@ class Runner {
   std::unique_ptr<Controller> controller_;
   std::unique_ptr<Controller> opened_;  // as it is after the first step, if that is always the same
   Vector first_control_;
-  const Model& plant_;
+  const Problem& plant_;
   const NoiseFactors& noise_;
-  const Campaign& campaign_;
+  const EpisodeBatch& batch_;
   const EpisodeRecords& records_;
   std::optional<Hazard> hazard_;
   Matrix in_transit_;
@@ -68,9 +68,9 @@ const Vector& Runner::open(std::uint32_t episode) {
     return first_control_;
   }
   controller_->reset();
-  controller_->begin_episode(campaign_.seed, episode);
+  controller_->begin_episode(batch_.seed, episode);
   first_control_ = controller_->control(seen_, 0);
-  if (campaign_.repeatable && campaign_.starts.rows() == 1 && noise_.estimate.empty()) {
+  if (batch_.repeatable && batch_.starts.rows() == 1 && noise_.estimate.empty()) {
     opened_ = controller_->clone();
   }
   return first_control_;
@@ -87,11 +87,11 @@ const Vector& Runner::act(Step t, const Vector& sent) {
 
 void Runner::run(std::int64_t index) {
   const int n = plant_.states, m = plant_.controls;
-  const Step steps = campaign_.steps;
-  const auto episode = static_cast<std::uint32_t>(campaign_.first_episode + index);
-  const Stream stream(campaign_.seed, campaign_.purpose, episode);
+  const Step steps = batch_.steps;
+  const auto episode = static_cast<std::uint32_t>(batch_.first_episode + index);
+  const Stream stream(batch_.seed, batch_.purpose, episode);
   const double pick = stream.uniforms({0, 0, kStart, 0})[0];
-  state_ = campaign_.starts.row(static_cast<Eigen::Index>(pick * campaign_.starts.rows()));
+  state_ = batch_.starts.row(static_cast<Eigen::Index>(pick * batch_.starts.rows()));
   in_transit_.setZero();
   if (hazard_) hazard_->reset();
 
@@ -150,17 +150,17 @@ void Runner::run(std::int64_t index) {
 
 }  // namespace
 
-void simulate(const Controller& controller, const Model& plant, const Campaign& campaign,
+void simulate(const Controller& controller, const Problem& plant, const EpisodeBatch& batch,
               const EpisodeRecords& records, std::atomic<std::int64_t>& finished) {
   const NoiseFactors noise{square_roots(plant.noise_cov), square_roots(plant.disturbance_cov),
                            square_roots(plant.estimate_cov)};
-  std::optional<Exposures> exposures;
-  if (records.hazard != nullptr) exposures.emplace(plant, noise, campaign.steps);
-  std::vector<std::unique_ptr<Runner>> runners(campaign.threads);
-  parallel_for(campaign.episodes, campaign.threads, [&](std::int64_t index, int worker) {
+  std::optional<RowDeviations> row_deviations;
+  if (records.hazard != nullptr) row_deviations.emplace(plant, noise, batch.steps);
+  std::vector<std::unique_ptr<Runner>> runners(batch.threads);
+  parallel_for(batch.episodes, batch.threads, [&](std::int64_t index, int worker) {
     auto& runner = runners[worker];
     if (!runner) {
-      runner = std::make_unique<Runner>(controller, plant, noise, exposures, campaign, records);
+      runner = std::make_unique<Runner>(controller, plant, noise, row_deviations, batch, records);
     }
     runner->run(index);
     ++finished;

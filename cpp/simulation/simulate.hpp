@@ -4,12 +4,12 @@
 #include <atomic>
 #include <cstdint>
 
-#include "control/controller.hpp"
+#include "controller/controller.hpp"
 #include "math/random.hpp"
 
 namespace pathep {
 
-struct Campaign {
+struct EpisodeBatch {
   RowMatrix starts;  // each episode draws one row
   std::uint64_t seed = 0;
   Purpose purpose = Purpose::kPlant;
@@ -36,7 +36,7 @@ struct EpisodeRecords {
 
 // Runs copies of the controller on the plant. An episode's noise depends only on the seed, the
 // purpose and its number. `finished` counts episodes as they end.
-void simulate(const Controller& controller, const Model& plant, const Campaign& campaign,
+void simulate(const Controller& controller, const Problem& plant, const EpisodeBatch& batch,
               const EpisodeRecords& records, std::atomic<std::int64_t>& finished);
 
 }  // namespace pathep

@@ -212,5 +212,5 @@ def _wrap(controller: AnyController, plant: Problem, steps: int) -> core.Control
         return _checks.point(name, controller.control(x, t), size)
 
     return core.foreign_controller(
-        core.Model(plant.states, size, steps, 0), control, controller.reset
+        core.Problem(plant.states, size, steps, 0), control, controller.reset
     )

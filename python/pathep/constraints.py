@@ -21,7 +21,7 @@ class Limit(Frozen, ABC):
         """A copy whose arrays have been checked against the problem and have their full shapes."""
 
     @abstractmethod
-    def _attach(self, model: core.Model, index: int) -> None:
+    def _attach(self, model: core.Problem, index: int) -> None:
         """Adds the fitted limit to the core's model."""
 
     @property
@@ -98,7 +98,7 @@ class Bounds(Limit):
         ).any(0)
         return bool(self.matrix[..., bounded, state].any())
 
-    def _attach(self, model: core.Model, index: int) -> None:
+    def _attach(self, model: core.Problem, index: int) -> None:
         model.add_bounds(
             index,
             with_time_axis(self.matrix, 2),

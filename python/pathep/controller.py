@@ -48,7 +48,7 @@ class Controller(ABC):
         """Raises if this controller cannot take the problem, before anything is allocated."""
 
     @abstractmethod
-    def _build(self, model: core.Model) -> core.Controller:
+    def _build(self, model: core.Problem) -> core.Controller:
         """The core's controller, from the options that the subclass has stored."""
 
     @property

@@ -88,7 +88,7 @@ class Corridor(Limit):
         _checks.indices(f"{name} axes", self.axes, sizes.states)
         return self
 
-    def _attach(self, model: core.Model, index: int) -> None:
+    def _attach(self, model: core.Problem, index: int) -> None:
         self._track().add_to(model, index, list(self.axes), self.progress_reward)
 
 

@@ -101,7 +101,7 @@ class Linear(Frozen):
         offset = (integral @ plant.offset[..., None])[..., 0]
         return Linear(transition, integral @ plant.B, offset)._with(_continuous=False)
 
-    def _attach(self, model: core.Model, constraints: object) -> None:
+    def _attach(self, model: core.Problem, constraints: object) -> None:
         model.set_linear(
             with_time_axis(self.A, 2),
             with_time_axis(self.B, 2),

@@ -36,6 +36,6 @@ class EndCost(Frozen):
         _functions.check(self.fn, fitted._signature())
         return fitted
 
-    def _attach(self, model: core.Model) -> None:
+    def _attach(self, model: core.Problem) -> None:
         function = _functions.to_native(self.fn, self._signature())
         core.set_end_function(model, function, list(self.states or ()))

@@ -81,7 +81,7 @@ class EP(Controller):
             modes * min(lengths) * (8 * size * (4 * size + rows) + 450 * rows + 24 * obstacles),
         )
 
-    def _build(self, model: core.Model) -> core.Controller:
+    def _build(self, model: core.Problem) -> core.Controller:
         return core.ep(model, self._margin, self._horizon or 0, self._max_sweeps or 0)
 
     def __repr__(self) -> str:

@@ -66,7 +66,7 @@ class FixedWalls(Controller):
                 "walls that do not move",
             )
 
-    def _build(self, model: core.Model) -> core.Controller:
+    def _build(self, model: core.Problem) -> core.Controller:
         return core.fixed_walls(model)
 
     def __repr__(self) -> str:

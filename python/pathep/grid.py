@@ -65,7 +65,7 @@ class Grid(Controller):
             8 * tables * self.nodes**problem.states,
         )
 
-    def _build(self, model: core.Model) -> core.Controller:
+    def _build(self, model: core.Problem) -> core.Controller:
         return core.grid(model, self._margin, self.nodes)
 
     def __repr__(self) -> str:

@@ -95,7 +95,7 @@ class MonteCarlo(Controller):
             + self._threads * (3 * self._record_bytes(problem) + distances),
         )
 
-    def _build(self, model: core.Model) -> core.Controller:
+    def _build(self, model: core.Problem) -> core.Controller:
         return core.monte_carlo(
             model,
             self._samples,

@@ -102,7 +102,7 @@ class Nonlinear(Frozen):
             raise ValueError("dynamics is already in discrete time; use Problem")
         return self._with(_integration=(dt, method != "euler"))
 
-    def _attach(self, model: core.Model, constraints: Sequence[Limit]) -> None:
+    def _attach(self, model: core.Problem, constraints: Sequence[Limit]) -> None:
         step = _functions.to_native(self.step, self._signature(), self.jacobian, differentiate=True)
         if self._integration:
             step = step.integrated(*self._integration)
@@ -159,7 +159,7 @@ class Constraint(Limit):
             _signature=signature,
         )
 
-    def _attach(self, model: core.Model, index: int) -> None:
+    def _attach(self, model: core.Problem, index: int) -> None:
         g = _functions.to_native(self.g, self._signature, differentiate=True)
         lower, upper = with_time_axis(self.lower, 1), with_time_axis(self.upper, 1)
         core.add_function_limit(model, index, g, lower, upper, self._start)
@@ -181,6 +181,6 @@ class RunningCost(Frozen):
     def _scaled(self, factor: float) -> "RunningCost":
         return RunningCost(self.function, self.scale * factor)
 
-    def _attach(self, model: core.Model, states: int) -> None:
+    def _attach(self, model: core.Problem, states: int) -> None:
         function = _functions.to_native(self.function, Signature("state_cost", states, 1))
         core.set_state_function(model, function, self.scale)

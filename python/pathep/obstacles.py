@@ -39,11 +39,11 @@ class Obstacle(Limit):
                     f"steps, got shape {array.shape}"
                 )
 
-    def _attach(self, model: core.Model, index: int) -> None:
+    def _attach(self, model: core.Problem, index: int) -> None:
         """Does nothing: the core takes all the obstacles at once, from `attach_obstacles`."""
 
 
-def attach_obstacles(model: core.Model, limits: Sequence[Limit]) -> None:
+def attach_obstacles(model: core.Problem, limits: Sequence[Limit]) -> None:
     """Adds those that are obstacles, after all the other limits have been."""
     listed = [
         (index, sorted(x.axes), x._start, x._table(mirrored=x.axes[0] > x.axes[1]))

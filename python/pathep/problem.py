@@ -215,8 +215,8 @@ class Problem(Frozen):
         return (self.steps or core.ENDLESS // 4) - 1
 
     @cached_property
-    def _model(self) -> core.Model:
-        model = core.Model(self.states, self.controls, self.steps or core.ENDLESS, self.delay)
+    def _model(self) -> core.Problem:
+        model = core.Problem(self.states, self.controls, self.steps or core.ENDLESS, self.delay)
         self.dynamics._attach(model, self.constraints)
         covariances = (self.noise_cov, self.disturbance_cov, self.estimate_cov)
         model.set_noise(*(with_time_axis(covariance, 2) for covariance in covariances))

@@ -1,0 +1,154 @@
+#include "controller/controller.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/pacer.hpp"
+
+namespace pathep {
+
+Controller::Controller(std::shared_ptr<const Problem> problem)
+    : problem_(std::move(problem)),
+      sent_(Matrix::Zero(problem_->controls, problem_->delay + 1)),
+      initial_{0, Vector(problem_->states), Vector::Zero(problem_->controls), false},
+      pending_(problem_->controls, problem_->delay),
+      control_(problem_->controls),
+      next_(problem_->states) {}
+
+// Fills situation_ by running the controls that are on their way; `path` gets the states passed.
+void Controller::predict(const VectorView& state, Step t, const Vector* previous, Matrix* path) {
+  const int delay = problem_->delay;
+  initial_.state = state;
+  initial_.step = t + delay;
+  initial_.has_previous = previous != nullptr || last_step_ >= 0 || delay > 0;
+  initial_.previous = previous != nullptr ? VectorView(*previous) : VectorView(sent_.col(delay));
+  unavoidable_ = {};
+  if (delay == 0) return;
+
+  // A second call at one step replaces the newest control.
+  pending_ = sent_.middleCols(t == last_step_ ? 0 : 1, delay);
+  // With nothing sent yet, the plant is taken to have been running on `previous`.
+  if (previous != nullptr) pending_.rightCols(last_step_ < 0 ? delay : 1).colwise() = *previous;
+  for (int k = 0; k < delay && t + k < problem_->steps; ++k) {
+    problem_->saturate(t + k, nullptr, pending_.col(k));
+    problem_->advance(t + k, initial_.state, pending_.col(k), next_);
+    if (unavoidable_.step < 0)
+      unavoidable_ = problem_->violation(t + k, initial_.state, pending_.col(k), next_);
+    initial_.state.swap(next_);
+    if (path != nullptr) path->col(k + 1) = initial_.state;
+  }
+  initial_.previous = pending_.col(delay - 1);
+}
+
+void Controller::finish(Vector& control, Outcome& outcome) const {
+  if (unavoidable_.step >= 0) outcome = {Status::kInfeasible, unavoidable_};
+  if (!control.allFinite()) {
+    control = problem_->control_cost.target.vector(initial_.step);
+    if (outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
+  }
+  problem_->saturate(initial_.step, initial_.has_previous ? &initial_.previous : nullptr, control);
+}
+
+const Vector& Controller::control(const VectorView& state, Step t, const Vector* previous) {
+  predict(state, t, previous, nullptr);
+  if (initial_.step < problem_->steps) {
+    outcome_ = decide(initial_, control_);
+  } else {  // it would act after the end
+    outcome_ = {};
+    control_ = initial_.previous;
+  }
+  finish(control_, outcome_);
+  sent_.leftCols(problem_->delay) = pending_;
+  sent_.col(problem_->delay) = control_;
+  last_step_ = t;
+  return control_;
+}
+
+Plan Controller::plan(const VectorView& state, Step t) {
+  const Problem& problem = *problem_;
+  Matrix path(problem.states, problem.delay + 1);
+  path.col(0) = state;
+  predict(state, t, nullptr, &path);
+  Plan plan;
+  if (initial_.step < problem.steps) {
+    plan = make_plan(initial_);
+  } else {
+    plan.controls.resize(0, problem.controls);
+    plan.gains.resize(0, problem.controls * problem.states);
+    plan.mean = initial_.state.transpose();
+    plan.covariances.setZero(1, problem.states * problem.states);
+  }
+  const auto complete = [&](Plan& part) {
+    // An unstable plant that nothing holds can overflow.
+    for (RowMatrix* array : {&part.controls, &part.mean, &part.covariances, &part.gains}) {
+      if (array->allFinite()) continue;
+      *array = array->array().isFinite().select(*array, 0);
+      part.outcome.status = Status::kNotConverged;
+    }
+    if (unavoidable_.step >= 0) part.outcome = {Status::kInfeasible, unavoidable_};
+    if (std::isnan(part.log_evidence)) part.log_evidence = -kInfinity;
+    Vector previous = initial_.previous, control;
+    for (Eigen::Index k = 0; k < part.controls.rows(); ++k) {
+      control = part.controls.row(k);
+      problem.saturate(initial_.step + k, k > 0 || initial_.has_previous ? &previous : nullptr,
+                       control);
+      part.controls.row(k) = previous = control;
+    }
+    prepend_delay(part, path, t);
+  };
+  complete(plan);
+  std::for_each(plan.modes.begin(), plan.modes.end(), complete);
+  outcome_ = plan.outcome;
+  return plan;
+}
+
+// Row k of the controls is sent at t + k. Those that would act past the plan repeat the last.
+void Controller::prepend_delay(Plan& plan, const Matrix& path, Step t) const {
+  const Eigen::Index lead = std::min<Step>(problem_->delay, problem_->steps - t);
+  if (lead == 0) return;
+  const int n = problem_->states, m = problem_->controls;
+  const Eigen::Index planned = plan.controls.rows();
+  const auto pad = [lead](RowMatrix& array, bool in_front) {
+    RowMatrix padded = RowMatrix::Zero(array.rows() + lead, array.cols());
+    padded.middleRows(in_front ? lead : 0, array.rows()) = array;
+    array.swap(padded);
+  };
+  pad(plan.mean, true);
+  plan.mean.topRows(lead) = path.leftCols(lead).transpose();
+  pad(plan.covariances, true);
+  pad(plan.controls, false);
+  const Vector last = planned > 0 ? Vector(plan.controls.row(planned - 1)) : initial_.previous;
+  plan.controls.bottomRows(lead).rowwise() = last.transpose();
+  if (!has_gains()) return;
+  Pacer pacer;
+  for (Eigen::Index k = 0; k < planned; ++k) {  // feedback on the state seen when it is sent
+    Eigen::Map<RowMatrix> gain(plan.gains.row(k).data(), m, n);
+    for (Eigen::Index j = k + lead - 1; j >= k; --j) {
+      pacer.spend(square(n + 16.0) * m);
+      const Vector acting =
+          j < lead ? Vector(pending_.col(j)) : Vector(plan.controls.row(j - lead));
+      gain = gain.lazyProduct(problem_->transition(t + j, plan.mean.row(j).transpose(), acting))
+                 .eval();
+    }
+  }
+  pad(plan.gains, false);
+}
+
+void Controller::reset() {
+  sent_.setZero();
+  last_step_ = -1;
+  outcome_ = {};
+  forget();
+}
+
+void Controller::update(std::shared_ptr<const Problem> problem) {
+  adopt(problem);
+  problem_ = std::move(problem);
+}
+
+void Controller::archive(Archive& archive) {
+  archive(sent_, last_step_, outcome_);
+  archive_solver(archive);
+}
+
+}  // namespace pathep

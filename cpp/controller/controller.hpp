@@ -1,0 +1,84 @@
+// What all controllers share: the memory of past controls, the delay, and the limits on the answer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/archive.hpp"
+#include "base/status.hpp"
+#include "problem/problem.hpp"
+
+namespace pathep {
+
+// The problem as a solver meets it: at the step when the next control will act.
+struct InitialCondition {
+  Step step = 0;
+  Vector state;     // predicted, if there is a delay
+  Vector previous;  // the control that acts one step earlier
+  bool has_previous = false;
+};
+
+// Rows are steps; a row of `covariances` or `gains` is one matrix, row by row.
+struct Plan {
+  Outcome outcome;
+  RowMatrix controls, mean, covariances;
+  double log_evidence = 0;
+  RowMatrix gains;  // empty unless from EP
+  double weight = 1;
+  std::vector<Plan> modes;
+  Vector control_error;  // empty unless from a sampler
+  double log_evidence_error = 0, effective_samples = 0;
+};
+
+class Controller {
+ public:
+  explicit Controller(std::shared_ptr<const Problem> problem);
+  virtual ~Controller() = default;
+  virtual std::unique_ptr<Controller> clone() const = 0;
+
+  // The control to send at step t: finite, and within its limits. `previous`, if not null, is the
+  // control that was really sent last. The result is valid until the next call.
+  const Vector& control(const VectorView& state, Step t, const Vector* previous = nullptr);
+  Plan plan(const VectorView& state, Step t);
+  void reset();
+  // Goes on with new bounds and costs. The sizes and the delay must be the same.
+  void update(std::shared_ptr<const Problem> problem);
+  // Tells a controller that draws random numbers which episode it is in.
+  virtual void begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {}
+  // Whether control() takes only microseconds, too few to be worth releasing a lock for.
+  virtual bool is_brief() const { return false; }
+  virtual bool has_gains() const { return false; }
+  void archive(Archive& archive);
+
+  const Problem& problem() const { return *problem_; }
+  const Outcome& outcome() const { return outcome_; }
+
+ protected:
+  Controller(const Controller&) = default;
+
+  // Writes the control that acts at situation.step.
+  virtual Outcome decide(const InitialCondition& initial, Vector& control) = 0;
+  // A plan from situation.step on. It must not change what decide() will answer.
+  virtual Plan make_plan(const InitialCondition& initial) = 0;
+  virtual void forget() = 0;
+  // Prepares for a new problem; if it throws, the controller must be as it was.
+  virtual void adopt(const std::shared_ptr<const Problem>& problem) = 0;
+  virtual void archive_solver(Archive& archive) = 0;
+
+ private:
+  void predict(const VectorView& state, Step t, const Vector* previous, Matrix* path);
+  void finish(Vector& control, Outcome& outcome) const;
+  void prepend_delay(Plan& plan, const Matrix& path, Step t) const;
+
+  std::shared_ptr<const Problem> problem_;
+  Matrix sent_;  // the last delay + 1 controls, oldest first
+  Step last_step_ = -1;
+  Outcome outcome_;
+  InitialCondition initial_;
+  Diagnosis unavoidable_;  // a limit that breaks before the next control can act
+  Matrix pending_;         // the controls that act before the one being chosen
+  Vector control_, next_;
+};
+
+}  // namespace pathep

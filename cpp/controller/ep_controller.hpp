@@ -1,0 +1,48 @@
+// Path-integral control by Expectation Propagation.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "controller/controller.hpp"
+#include "modes/modes.hpp"
+
+namespace pathep {
+
+struct EpOptions {
+  double margin = 3;
+  Step horizon = 0;    // 0 plans to the end
+  int max_sweeps = 0;  // in one call of control(); 0 sets no cap of the user's
+};
+
+class EpController final : public Controller {
+ public:
+  EpController(std::shared_ptr<const Problem> problem, const EpOptions& options);
+
+  std::unique_ptr<Controller> clone() const override;
+  bool is_brief() const override;
+  bool has_gains() const override { return true; }
+  void begin_episode(std::uint64_t seed, std::uint32_t episode) override;
+
+ private:
+  Outcome decide(const InitialCondition& initial, Vector& control) override;
+  Plan make_plan(const InitialCondition& initial) override;
+  void forget() override { modes_.forget(); }
+  void adopt(const std::shared_ptr<const Problem>& problem) override;
+  void archive_solver(Archive& archive) override { modes_.archive(archive); }
+
+  EpOptions options_;
+  std::shared_ptr<const Transcription> transcription_;
+  Modes modes_;
+
+  // Simulated episodes mostly start alike, and the search for modes is half the work of one.
+  struct Opening {
+    Vector state;
+    Modes modes;
+    Outcome outcome;
+  };
+  std::optional<Opening> opening_;
+  bool opens_episode_ = false;
+};
+
+}  // namespace pathep

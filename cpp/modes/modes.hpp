@@ -1,0 +1,65 @@
+// The modes that are alive. It follows one, the incumbent, and keeps the candidates that might
+// overtake it. A problem with no branchings has one mode, and pays nothing for the rest.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "modes/mode.hpp"
+
+namespace pathep {
+
+class Modes {
+ public:
+  explicit Modes(std::shared_ptr<const Transcription> transcription);
+
+  // Solves from where the last call ended. The budget covers the modes that are known; a search
+  // for others is not counted.
+  Outcome solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
+    return has_branchings() ? solve_all(initial, accuracy, budget)
+                            : modes_[0].solve(initial, accuracy, budget);
+  }
+  void forget();
+  // Takes over the modes of `other`, which has an earlier problem.
+  void inherit(Modes& other);
+
+  // The results of the last solve. Mode 0 is the incumbent. In real time a candidate may be a few
+  // steps behind; solve_candidates() solves them all at the incumbent's situation.
+  void first_control(Eigen::Ref<Vector> out) { modes_[0].sqp().first_control(out); }
+  bool has_branchings() const { return modes_[0].branchings() > 0; }
+  void solve_candidates(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
+  int size() const { return static_cast<int>(modes_.size()); }
+  Sqp& sqp(int mode) { return modes_[mode].sqp(); }
+  Vector weights();  // they sum to 1
+  // The incumbent's, with the evidence of all; and each mode's, if there are several.
+  Plan plan();
+
+  void archive(Archive& archive);
+
+ private:
+  Outcome solve_all(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
+  void find_first(const InitialCondition& initial, const Accuracy& accuracy);
+  double measure_change();
+  double safe_drift();
+  bool is_search_due(bool troubled);
+  void choose_incumbent();
+  void drop_hopeless(double gap, std::size_t most);
+
+  // Counts are of calls, as a caller may repeat a step or skip some.
+  struct Schedule {
+    bool started = false, updated = false;
+    int since_search = 0, since_weighing = 0;
+    int pause = 0;          // before trouble may start another search
+    int update_pause = 0;   // the same, for an update
+    int stalls = 0;         // searches in a row that trouble started
+    double safe_drift = 0;  // that is left before the candidates must be weighed
+  };
+
+  std::shared_ptr<const Transcription> transcription_;
+  std::vector<Mode> modes_;
+  Schedule schedule_;
+  Matrix noises_;  // the incumbent's at the last call, a column per step from noises_front_
+  Step noises_front_ = 0;
+};
+
+}  // namespace pathep

@@ -1,0 +1,65 @@
+// A matrix that may vary by step. Entry 0 belongs to step `start`; the first and last are held.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace pathep {
+
+class Series {
+ public:
+  Series() = default;
+  // `values` holds the entries one after another, each row by row.
+  Series(std::vector<double> values, Step length, int rows, int columns, Step start = 0)
+      : values_(std::move(values)),
+        length_(length),
+        start_(start),
+        rows_(rows),
+        columns_(columns) {}
+
+  bool empty() const { return length_ == 0; }
+  bool varies() const { return length_ > 1; }
+  int rows() const { return rows_; }
+  Step start() const { return start_; }
+  Step last_change() const { return varies() ? start_ + length_ - 1 : 0; }
+
+  Eigen::Map<const RowMatrix> matrix(Step step) const { return {at(step), rows_, columns_}; }
+  Eigen::Map<const Vector> vector(Step step) const { return {at(step), rows_}; }
+
+  // The series of function(step), over the same steps.
+  template <class Function>
+  Series map(Function function) const {
+    Series result({}, length_, 0, 0, start_);
+    for (Step step = start_; step < start_ + length_; ++step) {
+      const RowMatrix entry = function(step);
+      result.rows_ = static_cast<int>(entry.rows());
+      result.columns_ = static_cast<int>(entry.cols());
+      result.values_.insert(result.values_.end(), entry.data(), entry.data() + entry.size());
+    }
+    return result;
+  }
+
+ private:
+  const double* at(Step step) const {
+    return values_.data() +
+           std::max<Step>(std::min(step - start_, length_ - 1), 0) * rows_ * columns_;
+  }
+
+  std::vector<double> values_;
+  Step length_ = 0, start_ = 0;
+  int rows_ = 0, columns_ = 0;
+};
+
+// Lower and upper vectors.
+struct IntervalSeries {
+  Series lower, upper;
+
+  bool empty() const { return lower.empty(); }
+  Interval at(Step step, int row) const {
+    return {lower.vector(step)[row], upper.vector(step)[row]};
+  }
+};
+
+}  // namespace pathep

@@ -1,0 +1,242 @@
+#include "riccati/chain.hpp"
+
+#include <cmath>
+
+#include "riccati/passes.hpp"
+
+namespace pathep {
+namespace {
+
+// Large matrices take several noises in one update, which saves passes over them.
+template <class K>
+constexpr int kNoisesAtOnce = K::kSize == 0 || K::kSize >= 8 ? 8 : 1;
+
+// Integrates noises [first, end) out of the message, the last one first. `crosses` gets S g for
+// each, as it is when its turn comes.
+template <class K>
+PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, bool sited,
+                             double* precision, double* shift, double* crosses) {
+  const int n = k.size(), count = kNoisesAtOnce<K> == 1 ? 1 : end - first;
+  const double* noises = stage.noise + first * n;
+  double* gains = stage.gains + first * n;
+  for (int j = 0; j < count; ++j) k.multiply(crosses + j * n, precision, noises + j * n);
+  for (int j = count - 1; j >= 0; --j) {
+    const double *noise = noises + j * n, *cross = crosses + j * n;
+    const double own_precision = sited ? 1 + stage.sites[first + j].precision : 1;
+    const double own_shift = sited ? stage.sites[first + j].shift : 0;
+    const double variance = 1 / (own_precision + std::max(k.dot(noise, cross), 0.0));
+    const double feedforward = (k.dot(noise, shift) + own_shift) * variance;
+    stage.variances[first + j] = variance;
+    stage.feedforward[first + j] = feedforward;
+    k.scaled(gains + j * n, cross, variance);
+    if constexpr (K::kSize == 1) {  // the same update, without its cancellation
+      shift[0] = (shift[0] * own_precision - cross[0] * own_shift) * variance;
+      precision[0] = precision[0] * own_precision * variance;
+    } else {
+      k.add_scaled(shift, cross, -feedforward);
+      if constexpr (kNoisesAtOnce<K> == 1) k.add_outer(precision, cross, -variance);
+    }
+    for (int l = 0; l < j; ++l)
+      k.add_scaled(crosses + l * n, cross, -variance * k.dot(cross, noises + l * n));
+  }
+  if constexpr (kNoisesAtOnce<K> > 1) k.subtract_product(precision, crosses, gains, count);
+}
+
+// Carries the message exp(s·x − xᵀSx/2) back through stages [first, end).
+template <class K>
+void backward_pass(const K k, Chain& chain, int first, int end) {
+  const int first_row = chain.shape().first_state_row();
+  const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
+  PassMemory<K> memory(k, chain);
+  double *precision = memory.matrix(), *shift = memory.vector(), *cross = memory.spare(0);
+  k.copy(precision, chain.stage(end - 1).later_precision, n);
+  k.copy(shift, chain.stage(end - 1).later_shift);
+  Pacer pacer;
+  for (int i = end - 1; i >= first; --i) {
+    const Stage stage = chain.stage(i);
+    pace(k, stage, noises, pacer);
+    k.save_and_add(precision, stage.later_precision, stage.precision);
+    k.copy(stage.later_shift, shift);
+    k.add(shift, shift, stage.shift);
+    for (int row = first_row; row < stage.row_count; ++row) {
+      const Site& site = stage.sites[row];
+      if (K::kSize != 4 && is_on_axis<K>(site)) {
+        precision[site.axis * (n + 1)] += site.precision;
+        shift[site.axis] += site.shift;
+      } else if (K::kSize == 1 || site.precision != 0 || site.shift != 0) {
+        k.add_outer(precision, stage.rows + row * n, site.precision);
+        k.add_scaled(shift, stage.rows + row * n, site.shift);
+      }
+    }
+    for (int left = noises; left > 0; left -= kNoisesAtOnce<K>) {
+      eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, first_row > 0, precision,
+                shift, memory.product());
+    }
+    k.multiply(cross, precision, stage.offset);
+    k.add_scaled(shift, cross, -1.0);
+    k.multiply(cross, stage.transposed, shift);
+    k.copy(shift, cross);
+    k.congruence(precision, stage.transposed, block, memory.product());
+  }
+  k.copy(chain.front_precision().data(), precision, n);
+  k.copy(chain.front_shift().data(), shift);
+}
+
+template <class K>
+int mean_pass(const K k, Chain& chain, const VectorView& start) {
+  const int noises = chain.shape().noises, first_row = chain.shape().first_state_row();
+  PassMemory<K> memory(k, chain);
+  double* mean = memory.vector();
+  memory.set_vector(start);
+  int untrusted = 0;
+  for (int i = 0, length = chain.length(); i < length; ++i) {
+    const Stage stage = chain.stage(i);
+    advance_mean(k, stage, noises, mean, memory.spare(0));
+    k.copy(stage.mean, mean);
+    for (int row = 0; row < stage.row_count; ++row) {
+      Site& site = stage.sites[row];
+      site.mean = row < first_row       ? stage.noise_mean[row]
+                  : is_on_axis<K>(site) ? stage.mean[site.axis]
+                                        : k.dot(stage.rows + row * k.size(), mean);
+      if (!(site.mean >= site.trusted.lower && site.mean <= site.trusted.upper)) untrusted = i + 1;
+    }
+  }
+  return untrusted;
+}
+
+}  // namespace
+
+Chain::Chain(const ChainShape& shape)
+    : shape_(shape),
+      padded_(padded_size(shape.states)),
+      coupled_block_(padded_ <= 4 || shape.coupled == 0 ? padded_
+                                                        : padded_size(std::max(shape.coupled, 3))),
+      dynamics_(padded_ * (2 * padded_ + shape.noises), shape.capacity, shape.shared_dynamics),
+      precisions_(padded_ * padded_, shape.capacity, shape.shared_precision),
+      rows_(padded_ * shape.rows, shape.capacity, shape.shared_rows),
+      own_(padded_ * (padded_ + shape.noises + 4) + padded_size(3 * shape.noises), shape.capacity,
+           false),
+      end_(padded_ * (padded_ + 1)),
+      scratch_(padded_ * (2 * padded_ + 3)),
+      sites_(paced_vector<std::vector<Site>>(std::size_t(shape.rows) * shape.capacity)),
+      row_counts_(shape.capacity, shape.rows) {}
+
+void Chain::push_back() { stale_ = ++length_; }
+
+void Chain::pop_front(int count) {
+  head_ = slot(count);
+  length_ -= count;
+  stale_ = std::max(stale_ - count, 0);
+}
+
+void Chain::set_dynamics(int i, const MatrixView& transition, const MatrixView& noise) {
+  touch(i);
+  const Stage at = stage(i);
+  square_matrix(at.transition) = transition;
+  square_matrix(at.transposed) = transition.transpose();
+  matrix(at.noise, shape_.noises) = noise;
+}
+
+void Chain::set_row(int i, int row, const VectorView& direction) {
+  touch(i);
+  this->row(i, row) = direction;
+  int axis = -1, entries = 0;
+  for (int j = 0; j < shape_.states; ++j) {
+    entries += static_cast<int>(direction[j] != 0);
+    if (direction[j] == 1) axis = j;
+  }
+  site(i, row).axis = entries == 1 ? axis : -1;
+}
+
+void Chain::clear_sites() {
+  for_each_site([](int, Site& site) { site.clear(); });
+  stale_ = length_;
+}
+
+void Chain::pass_back(int first, int end) {
+  if (end == length_) {
+    const Stage last = stage(length_ - 1);
+    std::copy_n(end_.data(), padded_, last.later_shift);
+    std::copy_n(end_.data() + padded_, padded_ * padded_, last.later_precision);
+  }
+  with_kernels(padded_, [&](auto kernels) { backward_pass(kernels, *this, first, end); });
+  stale_ = 0;
+}
+
+void Chain::backward() {
+  if (is_stale()) pass_back(0, stale_);
+}
+
+void Chain::backward_through_last() { pass_back(length_ - 1, length_); }
+
+int Chain::propagate_means(const VectorView& start) {
+  backward();
+  return with_kernels(padded_, [&](auto kernels) { return mean_pass(kernels, *this, start); });
+}
+
+void Chain::visit_marginals(const VectorView& start,
+                            const std::function<void(const Site&, double, double)>& on_site,
+                            const std::function<void(int, const MatrixView&)>& on_stage) {
+  backward();
+  with_kernels(padded_, [&](auto kernels) {
+    forward_pass(
+        kernels, *this, start, length_,
+        [&](Site& site, double mean, double variance, Correction&) {
+          site.mean = mean;
+          if (on_site) on_site(site, mean, variance);
+          return false;
+        },
+        [&](int i, double* covariance) {
+          if (on_stage) on_stage(i, square_matrix(covariance));
+        });
+  });
+}
+
+void Chain::first_noise(const VectorView& start, Eigen::Ref<Vector> out) {
+  backward();
+  with_kernels(padded_, [&](auto kernels) {
+    PassMemory<decltype(kernels)> memory(kernels, *this);
+    memory.set_vector(start);
+    advance_mean(kernels, stage(0), shape_.noises, memory.vector(), memory.spare(0));
+  });
+  out = noise_mean(0);
+}
+
+void Chain::costate(int i, Eigen::Ref<Vector> out) {
+  const Stage at = stage(i);
+  out = (square_matrix(at.later_precision) + square_matrix(at.precision))
+            .lazyProduct(vector(at.mean)) -
+        vector(at.later_shift) - vector(at.shift);
+  for (int r = 0; r < at.row_count; ++r) {
+    out += (at.sites[r].precision * at.sites[r].mean - at.sites[r].shift) * row(i, r);
+  }
+}
+
+Matrix Chain::feedback(int i) {
+  backward();
+  const Stage at = stage(i);
+  Matrix sensitivity = square_matrix(at.transition);
+  Matrix result(shape_.noises, shape_.states);
+  for (int j = 0; j < shape_.noises; ++j) {
+    result.row(j) = -vector(at.gains + j * padded_).transpose().lazyProduct(sensitivity);
+    sensitivity += vector(at.noise + j * padded_).lazyProduct(result.row(j));
+  }
+  return result;
+}
+
+double Chain::log_volume() {
+  backward();
+  double total = 0;
+  for (int i = 0; i < length_; ++i) {
+    const double* variances = stage(i).variances;
+    for (int j = 0; j < shape_.noises; ++j) total += 0.5 * std::log(variances[j]);
+  }
+  return total;
+}
+
+void Chain::archive(Archive& archive) {
+  archive(head_, length_, stale_, dynamics_.data, precisions_.data, rows_.data, own_.data, end_,
+          sites_, row_counts_);
+}
+
+}  // namespace pathep

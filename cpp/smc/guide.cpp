@@ -1,0 +1,99 @@
+#include "smc/guide.hpp"
+
+#include <utility>
+
+namespace pathep::smc {
+namespace {
+
+// EP's weights are rough, so a mode is sampled unless it is far lighter than this,
+constexpr double kLightestMode = 1e-5;
+constexpr double kExtraShare = 0.05;  // and with this much more than its weight.
+constexpr double kUndecidedShare = 0.25;
+constexpr int kFewestPerMode = 16;
+constexpr double kKeptPrecision = 0.15;  // of a site whose limit is not linear
+
+}  // namespace
+
+std::shared_ptr<const Transcription> transcribe_paths(std::shared_ptr<const Problem> problem,
+                                                      double margin) {
+  return std::make_shared<const Transcription>(std::move(problem), margin, 0, 1.0);
+}
+
+Guide::Guide(std::shared_ptr<const Transcription> transcription)
+    : modes_(std::move(transcription)) {}
+
+void Guide::solve(const InitialCondition& initial, const Accuracy& accuracy) {
+  int budget = kMostSweeps;
+  status_ = modes_.solve(initial, accuracy, budget).status;
+  if (modes_.size() > 1 && !accuracy.whole_chain)
+    modes_.solve_candidates(initial, accuracy, budget);
+}
+
+Plan Guide::bare_plan() {
+  Plan plan = modes_.plan();
+  plan.gains.resize(0, 0);
+  plan.modes.clear();
+  plan.weight = 1;
+  return plan;
+}
+
+// A site narrows its row on both sides, and a wall on one side only. Unless the draws are truncated
+// in its place, the rare paths far from the wall get huge weights. So those sites are made blunter,
+// with the same force at the mean.
+Chain& Guide::widened(Chain& chain) {
+  const Transcription& transcription = incumbent().transcription();
+  if (transcription.problem().constraints.empty()) return chain;
+  Chain& copy = copies_.emplace_back(chain);
+  copy.propagate_means(incumbent().start());
+  for (int i = 0; i < copy.length(); ++i) {
+    for (int row = transcription.limits().size(); row < copy.row_count(i); ++row) {
+      Site& site = copy.site(i, row);
+      site.shift -= (1 - kKeptPrecision) * site.precision * site.mean;
+      site.precision *= kKeptPrecision;
+    }
+  }
+  copy.touch(copy.length() - 1);
+  return copy;
+}
+
+// The incumbent's chain without the sites of the end cost and of the limits that are not linear.
+Chain& Guide::make_undecided() {
+  const Transcription& transcription = incumbent().transcription();
+  Chain& chain = copies_.emplace_back(incumbent().chain());
+  for (int i = 0; i < chain.length(); ++i) chain.set_row_count(i, transcription.limits().size());
+  transcription.write_end(chain, transcription.problem().steps);
+  return chain;
+}
+
+std::vector<Proposal> Guide::proposals(int samples) {
+  copies_.clear();
+  const Vector weights = modes_.weights();
+  std::vector<std::pair<Chain*, double>> shares;
+  double total = 0;
+  const auto offer = [&](Chain& chain, double share) {
+    chain.propagate_means(incumbent().start());
+    const bool sound = chain.mean(chain.length() - 1).allFinite();
+    if (!shares.empty() && !(sound && share * samples >= kFewestPerMode * (total + share))) return;
+    shares.emplace_back(&chain, share);
+    total += share;
+  };
+  for (int mode = 0; mode < modes_.size(); ++mode) {
+    if (mode > 0 && weights[mode] < kLightestMode) continue;
+    offer(widened(modes_.sqp(mode).qp().chain()), weights[mode] + kExtraShare);
+  }
+  const Problem& problem = incumbent().transcription().problem();
+  if (problem.end_function || !problem.constraints.empty())
+    offer(make_undecided(), kUndecidedShare);
+
+  std::vector<Proposal> all;
+  int left = samples;
+  for (const auto& [chain, share] : shares) {
+    const bool last = all.size() + 1 == shares.size();
+    const int own = last ? left : static_cast<int>(share / total * samples);
+    if (own > 0) all.push_back({chain, own});
+    left -= own;
+  }
+  return all;
+}
+
+}  // namespace pathep::smc

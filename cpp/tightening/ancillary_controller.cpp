@@ -1,0 +1,179 @@
+#include "tightening/ancillary_controller.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/threads.hpp"
+#include "math/linear_algebra.hpp"
+
+namespace pathep {
+namespace {
+
+// The reserve, over margin × the feedback's deviation. It can be well below 1, because a saturated
+// control only delays a correction, and the growth of σ allows for that.
+constexpr double kReserveShare = 0.4;
+constexpr double kLargestReserve = 0.45, kLargestStateReserve = 0.15;  // see Reserve::share
+constexpr double kLargestInstability = 5;
+
+// By repeated squaring. Growth by a power of time, as an integrator's, counts for next to nothing.
+double spectral_radius(Matrix power) {
+  double log_radius = 0;
+  for (int squarings = 0; squarings < 14; ++squarings) {
+    const double size = power.cwiseAbs().maxCoeff();
+    if (!(size > 0)) return 0;
+    log_radius += std::ldexp(std::log(size), -squarings);
+    power /= size;
+    power = (power * power).eval();
+    checkpoint();
+  }
+  return std::exp(log_radius);
+}
+
+// An unstable plant turns a delayed correction into a larger one, so its reserve is multiplied by
+// its growth over the next steps.
+double instability(const Problem& problem, const Jacobians& plant, Step step) {
+  constexpr int kSteps = 2 * Reserve::kSteps;
+  double radius = 0;
+  for (int ahead = 0; ahead < (problem.is_time_invariant() ? 1 : kSteps); ahead += kSteps / 4)
+    radius = std::max(radius, spectral_radius(plant.by_state(step + ahead)));
+  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kLargestInstability);
+}
+
+}  // namespace
+
+AncillaryController::AncillaryController(const Problem& problem, const PassiveDynamics& passive,
+                                         double margin)
+    : problem_(&problem),
+      passive_(&passive),
+      margin_(margin),
+      effort_(Vector::Zero(problem.controls)),
+      rate_effort_(effort_),
+      cheapest_(problem.controls) {}
+
+void AncillaryController::measure(const Jacobians& plant, Step step) {
+  const Problem& problem = *problem_;
+  const bool disturbed = !problem.disturbance_cov.empty();
+  if (margin_ == 0 || (!problem.limits_controls() && !disturbed)) return;
+  const Matrix transition = plant.by_state(step), input = plant.by_control(step);
+  const Matrix spread = passive_->spread().matrix(step);
+  const int n = problem.states, m = problem.controls;
+  const int steps = std::max(Reserve::kSteps, (n + m - 1) / m);
+
+  Matrix noise = input * problem.noise_cov.matrix(step) * input.transpose();
+  if (disturbed) noise += problem.disturbance_cov.matrix(step);
+  if (!problem.estimate_cov.empty()) noise += problem.estimate_cov.matrix(step) / steps;
+  Matrix power = Matrix::Identity(n, n), moved = input * spread, reachable(n, m * steps);
+  for (int lag = 0; lag < steps; ++lag) {
+    checkpoint();
+    reachable.middleCols(m * lag, m) = moved;
+    moved = transition * moved;
+    power = transition * power;
+  }
+  const Matrix whitening = inverse_square_root(reachable * reachable.transpose());
+  // The noises, the latest first, that would move the state as far as each column of `pushes` does.
+  const auto cancelling = [&](const Matrix& pushes) -> Matrix {
+    return reachable.transpose() * whitening * (whitening.transpose() * (power * pushes));
+  };
+
+  measure_effort(spread, cancelling(square_root(noise)), instability(problem, plant, step));
+  measure_gain_ratio(spread, step);
+  if (!disturbed) return;
+  const Matrix disturbance = square_root(problem.disturbance_cov.matrix(step));
+  measure_excursions(transition, input * spread, disturbance, cancelling(disturbance));
+  if (!excursions_.allFinite() || !is_needed_by_a_limit(step)) excursions_.resize(0, 0);
+}
+
+void AncillaryController::measure_effort(const Matrix& spread, const Matrix& cancelling,
+                                         double instability) {
+  const Eigen::Index m = spread.rows();
+  Matrix later = Matrix::Zero(m, cancelling.cols());
+  effort_.setZero();
+  rate_effort_.setZero();
+  for (Eigen::Index first = 0; first < cancelling.rows(); first += m) {
+    const Matrix control = spread * cancelling.middleRows(first, m);
+    effort_ += control.rowwise().squaredNorm();
+    rate_effort_ += (control - later).rowwise().squaredNorm();
+    later = control;
+  }
+  rate_effort_ += later.rowwise().squaredNorm();
+  const auto deviation = [instability](double variance) {
+    return variance < 1e200 ? instability * std::sqrt(variance) : 1e100;
+  };
+  effort_ = effort_.unaryExpr(deviation);
+  rate_effort_ = rate_effort_.unaryExpr(deviation);
+}
+
+// Follows each disturbance with and without the feedback.
+void AncillaryController::measure_excursions(const Matrix& transition, const Matrix& input,
+                                             const Matrix& disturbance, const Matrix& cancelling) {
+  const Eigen::Index m = input.cols();
+  Matrix unopposed = disturbance, opposed = disturbance;
+  excursions_.setZero(transition.rows(), transition.cols());
+  for (Eigen::Index first = cancelling.rows() - m; first >= 0; first -= m) {
+    checkpoint();
+    unopposed = transition * unopposed;
+    opposed = transition * opposed - input * cancelling.middleRows(first, m);
+    excursions_ += opposed * opposed.transpose() - unopposed * unopposed.transpose();
+  }
+}
+
+// Room for feedback is worth its cost only if that feedback holds back some limited row.
+bool AncillaryController::is_needed_by_a_limit(Step step) const {
+  bool needed = !problem_->constraints.empty();
+  for (const Bounds& set : problem_->bounds) {
+    const auto rows = set.matrix.matrix(step);
+    for (int row = 0; !needed && row < rows.rows(); ++row) {
+      needed = !set.limits.at(step, row).is_open() &&
+               rows.row(row).lazyProduct(excursions_).dot(rows.row(row)) < 0;
+    }
+  }
+  return needed;
+}
+
+void AncillaryController::measure_gain_ratio(const Matrix& spread, Step step) {
+  passive_->cheapest(*problem_, step, cheapest_);
+  gain_ratio_ = kInfinity;
+  for (int j = 0; j < problem_->controls; ++j) {
+    const double planning = spread.row(j).norm();
+    // The reserve is always there, and so is part of a limit that is wide against the noise.
+    const double room = input_range(j, step) / margin_;
+    const double sure = std::max(std::min(kReserveShare * effort_[j], room), room / 2);
+    const double available = std::min(std::max(planning, effort_[j]), sure);
+    gain_ratio_ = std::min(gain_ratio_, available / planning);
+  }
+}
+
+// The most that may be kept in reserve on both sides of one control.
+double AncillaryController::input_range(int control, Step step) const {
+  double room = kInfinity;
+  if (!problem_->control_limits.empty()) {
+    const Interval limit = problem_->control_limits.at(step, control);
+    const double inside = -limit.excess(cheapest_[control]);
+    room = inside > 0 ? inside : limit.width() / 2;
+  }
+  if (!problem_->rate_limits.empty()) {
+    room = std::min(room, problem_->rate_limits.at(step, control).width());
+  }
+  return kLargestReserve * room;
+}
+
+Reserve AncillaryController::reserve(Step step, const VectorView& on_state,
+                                     const VectorView& on_control, const VectorView& on_rate) {
+  const auto size = [this](double variance) {
+    return margin_ * kReserveShare * std::sqrt(std::max(variance, 0.0));
+  };
+  if (on_control.isZero(0) && on_rate.isZero(0)) {
+    if (excursions_.size() == 0) return {};
+    const Quadratic& cost =
+        problem_->state_cost.empty() ? problem_->end_cost : problem_->state_cost;
+    return {size(on_state.dot(excursions_.lazyProduct(on_state))),
+            cost.empty() ? 0 : on_state.dot(cost.target.vector(step)), kLargestStateReserve};
+  }
+  if (!problem_->limits_states()) return {};
+  passive_->cheapest(*problem_, step, cheapest_);
+  return {size(on_control.cwiseProduct(effort_).squaredNorm() +
+               on_rate.cwiseProduct(rate_effort_).squaredNorm()),
+          on_control.dot(cheapest_), kLargestReserve};
+}
+
+}  // namespace pathep
