@@ -59,7 +59,7 @@ foreach(level IN LISTS PATHEP_LEVELS)
   target_include_directories(core_${level} PUBLIC cpp)
   target_link_libraries(core_${level} PUBLIC Eigen3::Eigen Threads::Threads)
   target_compile_options(core_${level} PUBLIC
-    ${flags_${level}} -fno-math-errno -ffp-contract=fast -Wall -Wextra
+    ${flags_${level}} -fno-math-errno -ffp-contract=fast -Wall -Wextra -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # raised inside gcc 12's own intrinsics
 
   pybind11_add_module(_core_${level} NO_EXTRAS ${binding_sources})

@@ -3,7 +3,7 @@
 #include "arm/contacts.hpp"
 #include "arm/swept_check.hpp"
 #include "base/threads.hpp"
-#include "qp/solver.hpp"
+#include "qp/sweep.hpp"
 
 namespace pathep::arm {
 namespace {
@@ -33,7 +33,8 @@ class Refiner {
         variance_(square(kNoise * spacing_)),
         rows_(std::min(kMostContacts, 2 * scene.pairs()) + links_),
         chain_({2 * links_, links_, rows_, segments_, links_, true, true, false}),
-        names_(std::size_t(rows_) * segments_),
+        limits_(std::size_t(rows_) * segments_),
+        names_(limits_.size()),
         contacts_(scene, task),
         swept_check_(scene),
         start_(Vector::Zero(2 * links_)),
@@ -78,7 +79,8 @@ class Refiner {
     for (int i = 0; i < segments_; ++i) write_sites(i);
     write_target();
     for (int sweeps = 0; sweeps < 2; ++sweeps) {
-      const double residual = sweep(chain_, start_, segments_, {kRealTime.cutoff}).residual;
+      const double residual =
+          sweep(chain_, limits_, start_, segments_, {Effort::kRealTime}).residual;
       limit_forces();
       if (residual < 1) break;
     }
@@ -98,8 +100,7 @@ class Refiner {
     const auto add = [&](int name, Interval bounds) {
       chain_.set_row(i, count, row_);
       Site& site = chain_.site(i, count);
-      site.bounds = site.limit = bounds;
-      site.unit_variance = variance_ * kSoftening;
+      limits_[chain_.index(site)] = {bounds, bounds, variance_ * kSoftening};
       site.clear();
       const auto old =
           std::find_if(factors.begin(), known, [&](const Factor& f) { return f.name == name; });
@@ -130,7 +131,8 @@ class Refiner {
     chain_.set_row_count(i, count);
   }
 
-  static double anchor(const Site& site, int name) { return name < 0 ? 0 : site.bounds.lower; }
+  Interval bounds_of(const Site& site) const { return limits_[chain_.index(site)].bounds; }
+  double anchor(const Site& site, int name) const { return name < 0 ? 0 : bounds_of(site).lower; }
 
   // A stiff Gaussian holds the linearised tip on the target. A soft one damps the goal's slide
   // along the curved set of such poses, which would otherwise overshoot; two links cannot slide.
@@ -153,8 +155,8 @@ class Refiner {
   void limit_forces() {
     const double strongest = kStrongest * spacing_ / variance_;
     chain_.for_each_site([&](int, Site& site) {
-      if (site.bounds.upper < kInfinity) return;
-      site.shift = std::min(site.shift, site.precision * site.bounds.lower + strongest);
+      if (bounds_of(site).upper < kInfinity) return;
+      site.shift = std::min(site.shift, site.precision * bounds_of(site).lower + strongest);
     });
   }
 
@@ -196,6 +198,7 @@ class Refiner {
   double spacing_, variance_;
   int rows_;
   Chain chain_;
+  Rows limits_;
   std::vector<int> names_;  // of each stage's sites: a contact's, or −1 − j for joint j
   Contacts contacts_;
   SweptCheck swept_check_;

@@ -16,10 +16,12 @@ constexpr double kPromising = 1.2;    // of the shortest length: what refining m
 constexpr std::size_t kMostWays = 3;
 
 // In iterations. Two links leave a plane to search, which is soon covered.
-struct Effort {
+struct SearchEffort {
   int for_any_way, for_better_ways;
 };
-Effort effort_for(int links) { return links == 2 ? Effort{6000, 220} : Effort{32000, 8 * links}; }
+SearchEffort effort_for(int links) {
+  return links == 2 ? SearchEffort{6000, 220} : SearchEffort{32000, 8 * links};
+}
 constexpr int kCostOfAWay = 25;  // shortening one takes about as long as this many iterations
 
 // A joint matters as much as the length of arm that it swings.
@@ -49,7 +51,7 @@ class RrtConnect {
       keep({task_.start, goal});
       break;
     }
-    const Effort effort = effort_for(scene_.arm().links());
+    const SearchEffort effort = effort_for(scene_.arm().links());
     if (ways_.empty()) search(effort.for_any_way);
     for (int left = effort.for_better_ways; left > 0 && !ways_.empty();) {
       left -= search(left) + kCostOfAWay;

@@ -1,6 +1,7 @@
 // How a solve ended. The values are those of pathep.Status.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "base/types.hpp"
@@ -30,9 +31,26 @@ struct Diagnosis {
   double violation = 0;  // in the constraint's own units
 };
 
+// What a solve took.
+struct Work {
+  int sweeps = 0;       // passes over the horizon, of EP and of the fall-back
+  double residual = 0;  // of EP's last sweep
+  bool fell_back = false;
+  bool margins_relaxed = false;
+};
+
 struct Outcome {
   Status status = Status::kOk;
   Diagnosis diagnosis;
+  Work work;
+};
+
+// Where a plan comes nearest to a hard limit, in deviations of that row. It is infinite if there is
+// none, and NaN if the controller does not know.
+struct MarginKept {
+  double deviations = NAN;
+  Step step = -1;
+  int constraint = kNoConstraint, row = 0;
 };
 
 }  // namespace pathep

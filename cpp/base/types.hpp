@@ -30,6 +30,7 @@ struct Interval {
   double width() const { return upper - lower; }
   // The distance outside; negative inside.
   double excess(double z) const { return std::max(lower - z, z - upper); }
+  double violation(double z) const { return std::max(excess(z), 0.0); }
   double clamp(double z) const { return std::min(std::max(z, lower), upper); }
 };
 

@@ -44,6 +44,9 @@ inline Array to_array(const RowMatrix& matrix) {
 // An array of shape (steps, rows) or (steps, rows, columns), or None for an empty series.
 Series to_series(const py::object& array, Step start = 0);
 
+// From each row's price and priority.
+std::vector<Enforcement> to_enforcement(const Array& prices, const Array& priorities);
+
 struct FunctionHandle {
   FunctionPtr function;
 };

@@ -30,6 +30,19 @@ py::tuple to_tuple(const Outcome& outcome) {
                         where.violation);
 }
 
+py::tuple to_tuple(const Work& work, double temperature, const MarginKept& margin) {
+  return py::make_tuple(work.sweeps, work.residual, temperature, work.fell_back,
+                        work.margins_relaxed, margin.deviations, margin.step, margin.constraint,
+                        margin.row);
+}
+
+Guess to_guess(const py::object& controls, const py::object& states) {
+  const auto read = [](const py::object& given) {
+    return given.is_none() ? RowMatrix() : RowMatrix(as_matrix(given.cast<Array>()));
+  };
+  return {read(controls), read(states)};
+}
+
 // Returns None, having done nothing, if an argument needs Python's checks and conversions.
 py::object control(ControllerHandle& handle, py::handle state, py::handle t, py::handle previous,
                    py::handle warn) {
@@ -59,11 +72,12 @@ py::object control(ControllerHandle& handle, py::handle state, py::handle t, py:
   return result;
 }
 
-py::dict to_dict(const Plan& plan) {
+py::dict to_dict(const Plan& plan, double temperature) {
   py::list modes;
-  for (const Plan& mode : plan.modes) modes.append(to_dict(mode));
+  for (const Plan& mode : plan.modes) modes.append(to_dict(mode, temperature));
   py::dict fields;
   fields["outcome"] = to_tuple(plan.outcome);
+  fields["info"] = to_tuple(plan.outcome.work, temperature, plan.margin);
   fields["controls"] = to_array(plan.controls);
   fields["mean"] = to_array(plan.mean);
   fields["covariances"] = to_array(plan.covariances);
@@ -77,15 +91,20 @@ py::dict to_dict(const Plan& plan) {
   return fields;
 }
 
-py::dict plan(ControllerHandle& handle, const Array& state, Step t) {
+py::dict plan(ControllerHandle& handle, const Array& state, Step t, const py::object& previous,
+              const py::object& controls, const py::object& states) {
   const Claim controller(handle);
   handle.state = as_vector(state);
+  const Vector* before =
+      previous.is_none() ? nullptr : &(handle.previous = as_vector(previous.cast<Array>()));
+  const Guess guess = to_guess(controls, states);
   Plan result;
   {
     const LongCall call;
-    result = controller->plan(handle.state, t);
+    result =
+        controller->plan(handle.state, t, before, guess.controls.size() > 0 ? &guess : nullptr);
   }
-  return to_dict(result);
+  return to_dict(result, controller->temperature());
 }
 
 const Section kSection(Section::kController, [](py::module_& module) {
@@ -93,7 +112,16 @@ const Section kSection(Section::kController, [](py::module_& module) {
       .def("control", &control)
       .def("plan", &plan)
       .def("outcome", [](ControllerHandle& handle) { return to_tuple(Claim(handle)->outcome()); })
-      .def("reset", [](ControllerHandle& handle) { Claim(handle)->reset(); })
+      .def("info",
+           [](ControllerHandle& handle) {
+             const Claim controller(handle);
+             return to_tuple(controller->outcome().work, controller->temperature(),
+                             controller->margin_kept());
+           })
+      .def("reset",
+           [](ControllerHandle& handle, const py::object& controls, const py::object& states) {
+             Claim(handle)->reset(to_guess(controls, states));
+           })
       // It sets the owner's attributes too, so that Ctrl-C cannot come between the two changes.
       .def("update",
            [](ControllerHandle& handle, std::shared_ptr<Problem> problem, py::handle owner,

@@ -6,8 +6,6 @@
 
 #include "bindings/bindings.hpp"
 #include "problem/compiled_function.hpp"
-#include "problem/corridor.hpp"
-#include "problem/function_limit.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -142,12 +140,14 @@ const Section kSection(Section::kProblemParts, [](py::module_& module) {
                problem.nonlinear = step.function;
                problem.angles = std::move(angles);
              });
-  module.def(
-      "add_function_limit", [](Problem& problem, int index, const FunctionHandle& g,
-                               const py::object& lower, const py::object& upper, Step start) {
-        problem.constraints.push_back(
-            function_limit(index, g.function, {to_series(lower, start), to_series(upper, start)}));
-      });
+  module.def("add_function_limit", [](Problem& problem, int index, const FunctionHandle& g,
+                                      const py::object& lower, const py::object& upper,
+                                      const Array& prices, const Array& priorities, Step start) {
+    problem.constraints.push_back({FunctionLimit{index,
+                                                 g.function,
+                                                 {to_series(lower, start), to_series(upper, start)},
+                                                 to_enforcement(prices, priorities)}});
+  });
   py::class_<Track, std::shared_ptr<Track>>(module, "Track")
       .def(py::init([](const Array& vertices, bool closed) {
         return std::make_shared<Track>(as_matrix(vertices), closed);
@@ -165,7 +165,7 @@ const Section kSection(Section::kProblemParts, [](py::module_& module) {
            })
       .def("add_to", [](std::shared_ptr<Track> track, Problem& problem, int index,
                         std::array<int, 2> axes, double reward) {
-        problem.constraints.push_back(corridor(index, std::move(track), axes, reward));
+        problem.constraints.push_back({Corridor{index, std::move(track), axes, reward}});
       });
   module.def("set_state_function", [](Problem& problem, const FunctionHandle& cost, double scale) {
     problem.state_function = cost.function;

@@ -4,7 +4,6 @@
 
 #include "bindings/bindings.hpp"
 #include "modes/terminal/tilted_density.hpp"
-#include "problem/obstacle_field.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -32,7 +31,7 @@ const Section kSection(Section::kProblemParts, [](py::module_& module) {
   module.def("set_obstacles", [](Problem& problem, const std::vector<Listed>& all) {
     std::vector<Obstacle> obstacles(all.size());
     std::transform(all.begin(), all.end(), obstacles.begin(), to_obstacle);
-    problem.constraints.push_back(std::make_shared<ObstacleField>(std::move(obstacles)));
+    problem.constraints.push_back({ObstacleField{std::move(obstacles)}});
   });
 });
 

@@ -1,6 +1,7 @@
 #include "problem/problem.hpp"
 
 #include "bindings/bindings.hpp"
+#include "problem/validate.hpp"
 
 namespace pathep::bindings {
 
@@ -12,6 +13,13 @@ Series to_series(const py::object& array, Step start) {
           static_cast<int>(values.shape(1)),
           values.ndim() > 2 ? static_cast<int>(values.shape(2)) : 1,
           start};
+}
+
+std::vector<Enforcement> to_enforcement(const Array& prices, const Array& priorities) {
+  std::vector<Enforcement> rows;
+  for (py::ssize_t i = 0; i < prices.size(); ++i)
+    rows.push_back({prices.at(i), static_cast<int>(priorities.at(i))});
+  return rows;
 }
 
 namespace {
@@ -28,9 +36,10 @@ void set_limits(Problem& problem, Object lower, Object upper, Step start) {
   problem.*Limits = {to_series(lower, start), to_series(upper, start)};
 }
 
-// Python fills a Problem through these setters, and leaves it alone once a controller has it.
+// Python fills a Problem through these setters, has it validated, and then leaves it alone.
 const Section kSection(Section::kProblem, [](py::module_& module) {
   module.attr("ENDLESS") = kEndless;
+  module.attr("LARGEST_PRIORITY") = kLargestPriority;
   py::class_<Problem, std::shared_ptr<Problem>>(module, "Problem")
       .def(py::init([](int states, int controls, Step steps, int delay) {
         auto problem = std::make_shared<Problem>();
@@ -53,17 +62,26 @@ const Section kSection(Section::kProblem, [](py::module_& module) {
              problem.estimate_cov = to_series(estimate);
            })
       .def("set_control_cost", &set_cost<&Problem::control_cost>)
+      .def("set_rate_cost", [](Problem& problem, Object weight,
+                               Step start) { problem.rate_cost = to_series(weight, start); })
+      .def("validate",
+           [](const Problem& problem) {
+             const LongCall call(false);
+             validate(problem);
+           })
       .def("set_state_cost", &set_cost<&Problem::state_cost>)
       .def("set_end_cost", &set_cost<&Problem::end_cost>)
       .def("set_control_limits", &set_limits<&Problem::control_limits>)
       .def("set_rate_limits", &set_limits<&Problem::rate_limits>)
-      .def("add_bounds", [](Problem& problem, int index, Object matrix, Object control_matrix,
-                            Object lower, Object upper, Step start) {
-        problem.bounds.push_back({index,
-                                  to_series(matrix, start),
-                                  to_series(control_matrix, start),
-                                  {to_series(lower, start), to_series(upper, start)}});
-      });
+      .def("add_bounds",
+           [](Problem& problem, int index, Object matrix, Object control_matrix, Object lower,
+              Object upper, const Array& prices, const Array& priorities, Step start) {
+             problem.bounds.push_back({index,
+                                       to_series(matrix, start),
+                                       to_series(control_matrix, start),
+                                       {to_series(lower, start), to_series(upper, start)},
+                                       to_enforcement(prices, priorities)});
+           });
 });
 
 }  // namespace

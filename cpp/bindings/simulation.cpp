@@ -30,6 +30,7 @@ void run_episodes(ControllerHandle& handle, const Problem& plant, const Array& s
                                data_of<std::int32_t>(out, "failure_constraint"),
                                data_of<std::int32_t>(out, "failure_row"),
                                data_of<std::int32_t>(out, "unsolved_steps"),
+                               data_of<std::int32_t>(out, "relaxed_steps"),
                                data_of<double>(out, "hazard"),
                                data_of<double>(out, "states"),
                                data_of<double>(out, "controls")};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "problem/actuator.hpp"
 
 #include "base/pacer.hpp"
 
@@ -30,7 +31,7 @@ void Controller::predict(const VectorView& state, Step t, const Vector* previous
   // With nothing sent yet, the plant is taken to have been running on `previous`.
   if (previous != nullptr) pending_.rightCols(last_step_ < 0 ? delay : 1).colwise() = *previous;
   for (int k = 0; k < delay && t + k < problem_->steps; ++k) {
-    problem_->saturate(t + k, nullptr, pending_.col(k));
+    saturate(*problem_, t + k, nullptr, pending_.col(k));
     problem_->advance(t + k, initial_.state, pending_.col(k), next_);
     if (unavoidable_.step < 0)
       unavoidable_ = problem_->violation(t + k, initial_.state, pending_.col(k), next_);
@@ -41,22 +42,36 @@ void Controller::predict(const VectorView& state, Step t, const Vector* previous
 }
 
 void Controller::finish(Vector& control, Outcome& outcome) const {
-  if (unavoidable_.step >= 0) outcome = {Status::kInfeasible, unavoidable_};
+  if (unavoidable_.step >= 0) outcome = {Status::kInfeasible, unavoidable_, outcome.work};
   if (!control.allFinite()) {
     control = problem_->control_cost.target.vector(initial_.step);
     if (outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
   }
-  problem_->saturate(initial_.step, initial_.has_previous ? &initial_.previous : nullptr, control);
+  const bool kept =
+      keep_actuator_limits(*problem_, initial_.step, initial_.state,
+                           initial_.has_previous ? &initial_.previous : nullptr, control);
+  if (!kept && outcome.status == Status::kOk) outcome.status = Status::kNotConverged;
+}
+
+// A plan's states begin before the delay.
+Guess Controller::after_delay(Guess guess) const {
+  const Eigen::Index kept = std::max<Eigen::Index>(guess.states.rows() - problem_->delay, 0);
+  guess.states = guess.states.bottomRows(kept).eval();
+  return guess;
 }
 
 const Vector& Controller::control(const VectorView& state, Step t, const Vector* previous) {
   predict(state, t, previous, nullptr);
+  initial_.guess = guess_.controls.size() > 0 ? &guess_ : nullptr;
+  margin_kept_ = MarginKept{};
   if (initial_.step < problem_->steps) {
     outcome_ = decide(initial_, control_);
+    margin_kept_.reset();
   } else {  // it would act after the end
     outcome_ = {};
     control_ = initial_.previous;
   }
+  if (initial_.guess != nullptr) guess_ = {};
   finish(control_, outcome_);
   sent_.leftCols(problem_->delay) = pending_;
   sent_.col(problem_->delay) = control_;
@@ -64,11 +79,13 @@ const Vector& Controller::control(const VectorView& state, Step t, const Vector*
   return control_;
 }
 
-Plan Controller::plan(const VectorView& state, Step t) {
+Plan Controller::plan(const VectorView& state, Step t, const Vector* previous, const Guess* guess) {
   const Problem& problem = *problem_;
   Matrix path(problem.states, problem.delay + 1);
   path.col(0) = state;
-  predict(state, t, nullptr, &path);
+  predict(state, t, previous, &path);
+  const Guess shifted = guess != nullptr ? after_delay(*guess) : Guess{};
+  initial_.guess = guess != nullptr ? &shifted : nullptr;
   Plan plan;
   if (initial_.step < problem.steps) {
     plan = make_plan(initial_);
@@ -85,20 +102,22 @@ Plan Controller::plan(const VectorView& state, Step t) {
       *array = array->array().isFinite().select(*array, 0);
       part.outcome.status = Status::kNotConverged;
     }
-    if (unavoidable_.step >= 0) part.outcome = {Status::kInfeasible, unavoidable_};
+    if (unavoidable_.step >= 0)
+      part.outcome = {Status::kInfeasible, unavoidable_, part.outcome.work};
     if (std::isnan(part.log_evidence)) part.log_evidence = -kInfinity;
-    Vector previous = initial_.previous, control;
+    Vector before = initial_.previous, control;
     for (Eigen::Index k = 0; k < part.controls.rows(); ++k) {
       control = part.controls.row(k);
-      problem.saturate(initial_.step + k, k > 0 || initial_.has_previous ? &previous : nullptr,
-                       control);
-      part.controls.row(k) = previous = control;
+      keep_actuator_limits(problem, initial_.step + k, part.mean.row(k).transpose(),
+                           k > 0 || initial_.has_previous ? &before : nullptr, control);
+      part.controls.row(k) = before = control;
     }
     prepend_delay(part, path, t);
   };
   complete(plan);
   std::for_each(plan.modes.begin(), plan.modes.end(), complete);
   outcome_ = plan.outcome;
+  margin_kept_ = plan.margin;
   return plan;
 }
 
@@ -134,7 +153,14 @@ void Controller::prepend_delay(Plan& plan, const Matrix& path, Step t) const {
   pad(plan.gains, false);
 }
 
-void Controller::reset() {
+const MarginKept& Controller::margin_kept() {
+  if (!margin_kept_) margin_kept_ = find_margin_kept();
+  return *margin_kept_;
+}
+
+void Controller::reset(Guess guess) {
+  guess_ = after_delay(std::move(guess));
+  margin_kept_ = MarginKept{};
   sent_.setZero();
   last_step_ = -1;
   outcome_ = {};
@@ -142,12 +168,13 @@ void Controller::reset() {
 }
 
 void Controller::update(std::shared_ptr<const Problem> problem) {
+  margin_kept();
   adopt(problem);
   problem_ = std::move(problem);
 }
 
 void Controller::archive(Archive& archive) {
-  archive(sent_, last_step_, outcome_);
+  archive(sent_, last_step_, outcome_, margin_kept_, guess_.controls, guess_.states);
   archive_solver(archive);
 }
 

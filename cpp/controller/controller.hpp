@@ -3,33 +3,15 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include "base/archive.hpp"
 #include "base/status.hpp"
+#include "problem/initial_condition.hpp"
+#include "problem/plan.hpp"
 #include "problem/problem.hpp"
 
 namespace pathep {
-
-// The problem as a solver meets it: at the step when the next control will act.
-struct InitialCondition {
-  Step step = 0;
-  Vector state;     // predicted, if there is a delay
-  Vector previous;  // the control that acts one step earlier
-  bool has_previous = false;
-};
-
-// Rows are steps; a row of `covariances` or `gains` is one matrix, row by row.
-struct Plan {
-  Outcome outcome;
-  RowMatrix controls, mean, covariances;
-  double log_evidence = 0;
-  RowMatrix gains;  // empty unless from EP
-  double weight = 1;
-  std::vector<Plan> modes;
-  Vector control_error;  // empty unless from a sampler
-  double log_evidence_error = 0, effective_samples = 0;
-};
 
 class Controller {
  public:
@@ -40,8 +22,10 @@ class Controller {
   // The control to send at step t: finite, and within its limits. `previous`, if not null, is the
   // control that was really sent last. The result is valid until the next call.
   const Vector& control(const VectorView& state, Step t, const Vector* previous = nullptr);
-  Plan plan(const VectorView& state, Step t);
-  void reset();
+  Plan plan(const VectorView& state, Step t, const Vector* previous = nullptr,
+            const Guess* guess = nullptr);
+  // The guess is for the next call of control().
+  void reset(Guess guess = {});
   // Goes on with new bounds and costs. The sizes and the delay must be the same.
   void update(std::shared_ptr<const Problem> problem);
   // Tells a controller that draws random numbers which episode it is in.
@@ -52,7 +36,10 @@ class Controller {
   void archive(Archive& archive);
 
   const Problem& problem() const { return *problem_; }
+  // Of the last call.
   const Outcome& outcome() const { return outcome_; }
+  const MarginKept& margin_kept();
+  virtual double temperature() const { return NAN; }
 
  protected:
   Controller(const Controller&) = default;
@@ -61,6 +48,8 @@ class Controller {
   virtual Outcome decide(const InitialCondition& initial, Vector& control) = 0;
   // A plan from situation.step on. It must not change what decide() will answer.
   virtual Plan make_plan(const InitialCondition& initial) = 0;
+  // That of the last decide(). It takes a pass over the plan, so it is found only on demand.
+  virtual MarginKept find_margin_kept() { return {}; }
   virtual void forget() = 0;
   // Prepares for a new problem; if it throws, the controller must be as it was.
   virtual void adopt(const std::shared_ptr<const Problem>& problem) = 0;
@@ -69,12 +58,15 @@ class Controller {
  private:
   void predict(const VectorView& state, Step t, const Vector* previous, Matrix* path);
   void finish(Vector& control, Outcome& outcome) const;
+  Guess after_delay(Guess guess) const;
   void prepend_delay(Plan& plan, const Matrix& path, Step t) const;
 
   std::shared_ptr<const Problem> problem_;
   Matrix sent_;  // the last delay + 1 controls, oldest first
   Step last_step_ = -1;
   Outcome outcome_;
+  std::optional<MarginKept> margin_kept_ = MarginKept{};
+  Guess guess_;
   InitialCondition initial_;
   Diagnosis unavoidable_;  // a limit that breaks before the next control can act
   Matrix pending_;         // the controls that act before the one being chosen

@@ -21,28 +21,18 @@ bool EpController::is_brief() const {
          square(shape.states + 4.0) * (shape.states + shape.rows) * shape.capacity < 1e6;
 }
 
-void EpController::begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {
-  opens_episode_ = modes_.has_branchings();
-}
-
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
-  const bool opens = std::exchange(opens_episode_, false);
-  if (opens && opening_ && opening_->state == initial.state) {
-    modes_ = opening_->modes;
-    modes_.first_control(control);
-    return opening_->outcome;
-  }
-  int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kMostSweeps;
-  const Outcome outcome = modes_.solve(initial, kRealTime, budget);
+  int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
+  const Outcome outcome = modes_.solve(initial, Effort::kRealTime, budget);
   modes_.first_control(control);
-  if (opens && !opening_) opening_ = {initial.state, modes_, outcome};
+
   return outcome;
 }
 
 Plan EpController::make_plan(const InitialCondition& initial) {
   Modes modes(transcription_);
-  int budget = kMostSweeps;
-  modes.solve(initial, kConverged, budget);
+  int budget = kSettings.ep.most_sweeps;
+  modes.solve(initial, Effort::kConverged, budget);
   return modes.plan();
 }
 
@@ -51,7 +41,7 @@ void EpController::adopt(const std::shared_ptr<const Problem>& problem) {
   Modes modes(transcription);
   modes.inherit(modes_);
   modes_ = std::move(modes);
-  opening_.reset();
+
   transcription_ = std::move(transcription);
 }
 

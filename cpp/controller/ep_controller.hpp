@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "controller/controller.hpp"
 #include "modes/modes.hpp"
@@ -22,11 +21,12 @@ class EpController final : public Controller {
   std::unique_ptr<Controller> clone() const override;
   bool is_brief() const override;
   bool has_gains() const override { return true; }
-  void begin_episode(std::uint64_t seed, std::uint32_t episode) override;
+  double temperature() const override { return transcription_->passive().temperature(); }
 
  private:
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Plan make_plan(const InitialCondition& initial) override;
+  MarginKept find_margin_kept() override { return modes_.sqp(0).margin_kept(); }
   void forget() override { modes_.forget(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
   void archive_solver(Archive& archive) override { modes_.archive(archive); }
@@ -34,15 +34,6 @@ class EpController final : public Controller {
   EpOptions options_;
   std::shared_ptr<const Transcription> transcription_;
   Modes modes_;
-
-  // Simulated episodes mostly start alike, and the search for modes is half the work of one.
-  struct Opening {
-    Vector state;
-    Modes modes;
-    Outcome outcome;
-  };
-  std::optional<Opening> opening_;
-  bool opens_episode_ = false;
 };
 
 }  // namespace pathep

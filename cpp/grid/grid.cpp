@@ -64,7 +64,8 @@ void Grid::archive_solver(Archive& archive) {
 
 smc::Guide Grid::ask_ep(const Anchor& anchor) const {
   smc::Guide guide(transcription_);
-  guide.solve({anchor.step, anchor.state, Vector::Zero(problem().controls), false}, kConverged);
+  guide.solve({anchor.step, anchor.state, Vector::Zero(problem().controls), false},
+              Effort::kConverged);
   return guide;
 }
 

@@ -19,6 +19,8 @@ class Grid final : public Controller {
 
   std::unique_ptr<Controller> clone() const override { return std::make_unique<Grid>(*this); }
 
+  double temperature() const override { return transcription_->passive().temperature(); }
+
  private:
   // Where a grid bounds started. The answers depend on nothing else from the past.
   struct Anchor {

@@ -25,9 +25,9 @@ GridStage::GridStage(const Setting& setting, Step step, const GridFrame& frame,
               setting.nodes, is_first) {
   const Problem& problem = *setting.problem;
   const bool rough = next == nullptr ? bool{problem.end_function} : next->domain_.has_corner();
-  profile_ = rough                                            ? Profile::kRough
-             : problem.end_function || problem.state_function ? Profile::kSmooth
-                                                              : Profile::kConcave;
+  profile_ = rough                                               ? Profile::kRough
+             : problem.end_function || problem.has_other_costs() ? Profile::kSmooth
+                                                                 : Profile::kConcave;
 }
 
 void GridStage::tabulate(const std::array<Interval, 2>& box, const GridStage* next) {

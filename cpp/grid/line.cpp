@@ -67,15 +67,15 @@ double Line::exponentiate() {
   return total > 0 ? top + std::log(total) - kLogRootOfTwoPi : -kInfinity;
 }
 
-double Line::sum_cells(Interval qp) {
+double Line::sum_cells(Interval window) {
   const auto cell_of = [&](double position) {
     return std::min<int>(std::lround((position - axis_.first) / axis_.spacing), axis_.count - 1);
   };
-  const int first = cell_of(qp.lower);
-  count_ = cell_of(qp.upper) - first + 1;
+  const int first = cell_of(window.lower);
+  count_ = cell_of(window.upper) - first + 1;
   for (int k = 0; k < count_; ++k) {
-    const double lower = qp.clamp(axis_[first + k] - axis_.spacing / 2);
-    const double upper = qp.clamp(axis_[first + k] + axis_.spacing / 2);
+    const double lower = window.clamp(axis_[first + k] - axis_.spacing / 2);
+    const double upper = window.clamp(axis_[first + k] + axis_.spacing / 2);
     points_[k] = (lower + upper) / 2;
     weights_[k] = upper - lower;
     logs_[k] = upper > lower ? values_[first + k] - 0.5 * square(points_[k] - eta_) : -kInfinity;
@@ -84,15 +84,15 @@ double Line::sum_cells(Interval qp) {
 }
 
 // Where the nodes are far apart against the noise, the rule narrows in on the integrand.
-double Line::sum_gauss_points(Interval qp) {
+double Line::sum_gauss_points(Interval window) {
   const GaussLegendre& rule = GaussLegendre::rule();
   for (int zoom = 0; zoom < kMostZooms; ++zoom) {
-    const double wanted = profile_ == Profile::kConcave ? 1 : std::ceil(qp.width() / kPanel);
+    const double wanted = profile_ == Profile::kConcave ? 1 : std::ceil(window.width() / kPanel);
     const int panels = static_cast<int>(std::clamp<double>(wanted, 1, kMostPanels));
-    const double width = qp.width() / panels;
+    const double width = window.width() / panels;
     count_ = panels * kPoints;
     for (int panel = 0; panel < panels; ++panel) {
-      points_.segment<kPoints>(panel * kPoints) = qp.lower + width * (panel + rule.nodes);
+      points_.segment<kPoints>(panel * kPoints) = window.lower + width * (panel + rule.nodes);
       weights_.segment<kPoints>(panel * kPoints) = width * rule.weights;
     }
     for (int k = 0; k < count_; ++k) {
@@ -104,10 +104,10 @@ double Line::sum_gauss_points(Interval qp) {
     int left = 0, right = count_ - 1;
     while (left < right && logs_[left] < floor) ++left;
     while (right > left && logs_[right] < floor) --right;
-    const Interval narrower{left > 0 ? points_[left - 1] : qp.lower,
-                            right + 1 < count_ ? points_[right + 1] : qp.upper};
-    if (!(narrower.width() < 0.7 * qp.width())) break;
-    qp = narrower;
+    const Interval narrower{left > 0 ? points_[left - 1] : window.lower,
+                            right + 1 < count_ ? points_[right + 1] : window.upper};
+    if (!(narrower.width() < 0.7 * window.width())) break;
+    window = narrower;
   }
   return exponentiate();
 }
@@ -117,8 +117,8 @@ double Line::integrate(double eta, Interval interval) {
   if (std::isnan(largest_)) largest_ = values_.maxCoeff();
   if (!(interval.width() > 0 && largest_ > -kInfinity)) return -kInfinity;
   eta_ = eta;
-  const Interval qp = find_window(interval);
-  return profile_ == Profile::kRough ? sum_cells(qp) : sum_gauss_points(qp);
+  const Interval window = find_window(interval);
+  return profile_ == Profile::kRough ? sum_cells(window) : sum_gauss_points(window);
 }
 
 double Line::spread(double mass, double* node_masses) const {

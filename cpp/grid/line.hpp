@@ -36,8 +36,8 @@ class Line {
 
  private:
   Interval find_window(Interval interval);
-  double sum_cells(Interval qp);
-  double sum_gauss_points(Interval qp);
+  double sum_cells(Interval window);
+  double sum_gauss_points(Interval window);
   double exponentiate();
 
   Axis axis_;

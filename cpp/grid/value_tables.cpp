@@ -23,7 +23,7 @@ ValueTables::ValueTables(std::shared_ptr<const Transcription> transcription, int
   limits_.look_from({front, {}, Vector::Zero(transcription_->problem().controls), false}, true);
   for (int lookahead = 0; lookahead < steps; ++lookahead) {
     for (const LimitRow& row : limits_.rows(lookahead))
-      steady_ = std::max(steady_, row.margin.steady_from());
+      steady_ = std::max(steady_, row.back_off.steady_from());
   }
 }
 

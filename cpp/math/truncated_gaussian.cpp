@@ -44,4 +44,33 @@ bool truncated_moments(std::ptrdiff_t count, Strided mean, Strided variance, Str
   return true;
 }
 
+// A mixture of three truncated Gaussians: beyond each bound, the penalty only shifts the mean.
+Moments<double> penalised_moments(double mean, double variance, Interval interval, double price) {
+  const double deviation = std::sqrt(variance), slope = price * deviation;
+  const auto beyond = [&](double bound, double outward) -> Moments<double> {
+    const double outside = outward * (mean - bound) / deviation, pushed_in = slope - outside;
+    if (!(outside > -truncated::kExponential)) return {-kInfinity, mean, 0};
+    const Moments<double> tail = truncated_moments(-pushed_in, 1.0, {0, kInfinity});
+    // By Mills' ratio where the squares of a large price would cancel.
+    const double log_mass =
+        pushed_in > 0 ? -0.5 * square(outside) - kLogRootOfTwoPi - std::log(pushed_in + tail.mean)
+                      : slope * (0.5 * slope - outside) + tail.log_mass;
+    return {log_mass, bound + outward * deviation * tail.mean, variance * tail.variance};
+  };
+  const Moments<double> pieces[] = {truncated_moments(mean, variance, interval),
+                                    beyond(interval.lower, -1), beyond(interval.upper, 1)};
+  const Moments<double>& heaviest = *std::max_element(
+      pieces, pieces + 3, [](const auto& a, const auto& b) { return a.log_mass < b.log_mass; });
+  double mass = 0, first = 0, second = 0;
+  for (const Moments<double>& piece : pieces) {
+    const double weight = std::exp(piece.log_mass - heaviest.log_mass);
+    if (!(weight > 0)) continue;
+    mass += weight;
+    first += weight * (piece.mean - heaviest.mean);
+    second += weight * (piece.variance + square(piece.mean - heaviest.mean));
+  }
+  return {heaviest.log_mass + std::log(mass), heaviest.mean + first / mass,
+          second / mass - square(first / mass)};
+}
+
 }  // namespace pathep

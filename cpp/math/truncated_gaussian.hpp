@@ -168,6 +168,9 @@ inline Moments<double> truncated_moments(double mean, double variance, Interval 
   return truncated_moments(mean, deviation, 1.0 / deviation, interval.lower, interval.upper);
 }
 
+// The same for a Gaussian times exp(−price × the distance outside the interval).
+Moments<double> penalised_moments(double mean, double variance, Interval interval, double price);
+
 // A read-only array; a stride of 0 repeats one value.
 struct Strided {
   const double* data;

@@ -4,9 +4,33 @@
 #include <typeinfo>
 #include <utility>
 
+#include "modes/obstacles/obstacle_lineariser.hpp"
+#include "modes/terminal/end_cost_lineariser.hpp"
+
 namespace pathep {
 
-Mode::Mode(std::shared_ptr<const Transcription> transcription) : sqp_(std::move(transcription)) {
+namespace {
+
+Linearisers linearisers_for(const Transcription& transcription) {
+  const Problem& problem = transcription.problem();
+  Linearisers all;
+  if (problem.nonlinear) all.push_back(linearise_plant());
+  if (problem.state_function) all.push_back(linearise_running_cost());
+  if (transcription.has_local_terminal_cost()) all.push_back(linearise_past_horizon());
+  for (const Constraint& constraint : problem.constraints) {
+    const int row = transcription.first_row(constraint);
+    all.push_back(std::visit([row](const auto& kind) { return linearise_limit(kind, row); },
+                             constraint.kind));
+  }
+  // It is fitted against all the rest, so it comes last.
+  if (problem.end_function) all.push_back(std::make_unique<EndCostLineariser>());
+  return all;
+}
+
+}  // namespace
+
+Mode::Mode(const std::shared_ptr<const Transcription>& transcription)
+    : sqp_(transcription, linearisers_for(*transcription)) {
   int place = 0;
   for (const auto& lineariser : sqp_.linearisers()) {
     if (dynamic_cast<Branching*>(lineariser.get()) != nullptr)
@@ -15,21 +39,22 @@ Mode::Mode(std::shared_ptr<const Transcription> transcription) : sqp_(std::move(
   }
 }
 
-const Outcome& Mode::solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
+const Outcome& Mode::solve(const InitialCondition& initial, Effort effort, int& budget) {
   scored_ = violates_back_off_ = false;
-  outcome_ = sqp_.solve(initial, accuracy, budget);
+  outcome_ = sqp_.solve(initial, effort, budget);
   for (int i = 0; i < branchings(); ++i) {
     branching(i).amend(sqp_.qp(), outcome_);
-    violates_back_off_ |= branching(i).violates_back_off(sqp_.qp());
+    violates_back_off_ |=
+        outcome_.work.margins_relaxed && branching(i).violates_back_off(sqp_.qp());
   }
   return outcome_;
 }
 
-void Mode::settle(const InitialCondition& initial, const Accuracy& accuracy) {
-  int budget = kMostSweeps;
-  solve(initial, accuracy, budget);
-  if (grade() == kUnsettled && !accuracy.whole_chain && budget > 0)
-    solve(initial, accuracy, budget);
+void Mode::settle(const InitialCondition& initial, Effort effort) {
+  int budget = kSettings.ep.most_sweeps;
+  solve(initial, effort, budget);
+  if (grade() == kUnsettled && effort == Effort::kRealTime && budget > 0)
+    solve(initial, effort, budget);
 }
 
 bool Mode::has_branchings_of(Mode& other) {
@@ -69,15 +94,12 @@ Mode::Grade Mode::grade() const {
 
 double Mode::score() {
   if (std::exchange(scored_, true)) return score_;
-  LinearisedQp& qp = sqp_.qp();
-  const int length = qp.chain().length();
-  score_ = sqp_.log_evidence();
-  score_ -= qp.transcription().tail_cost(qp.front() + length, qp.chain().mean(length - 1));
+  score_ = sqp_.log_evidence() - sqp_.qp().terminal_cost();
   if (std::isnan(score_)) score_ = -kInfinity;
   return score_;
 }
 
-double Mode::effort() {
+double Mode::control_energy() {
   Chain& chain = sqp_.qp().chain();
   double total = 0;
   for (int i = 0; i < chain.length(); ++i) total += chain.noise_mean(i).squaredNorm() / 2;

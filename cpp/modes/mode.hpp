@@ -9,15 +9,13 @@
 
 namespace pathep {
 
-inline constexpr int kMostSweeps = 2000;  // in one solve
-
 class Mode {
  public:
-  explicit Mode(std::shared_ptr<const Transcription> transcription);
+  explicit Mode(const std::shared_ptr<const Transcription>& transcription);
 
-  const Outcome& solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
+  const Outcome& solve(const InitialCondition& initial, Effort effort, int& budget);
   // The same with no budget to speak of, and a second try if it does not converge.
-  void settle(const InitialCondition& initial, const Accuracy& accuracy);
+  void settle(const InitialCondition& initial, Effort effort);
   void inherit(Mode& other);
 
   Sqp& sqp() { return sqp_; }
@@ -37,7 +35,7 @@ class Mode {
   // The log evidence, less the cost of the steps beyond the horizon. Worked out once per solve.
   double score();
   // Σ w·w/2 on the mean path: what its controls cost, over λ.
-  double effort();
+  double control_energy();
 
   void archive(Archive& archive);
 

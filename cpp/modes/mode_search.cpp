@@ -9,9 +9,6 @@
 namespace pathep {
 namespace {
 
-constexpr int kMostBranches = 4;     // that are followed on from a branching that is not the last
-constexpr int kRoundsOfChanges = 3;  // to the best mode, while they improve it
-
 bool outranks(Mode& a, Mode& b) {
   return a.grade() != b.grade() ? a.grade() < b.grade() : a.score() > b.score();
 }
@@ -35,11 +32,11 @@ class Search {
       child.branching(branching).take_branch(branch, guess);
       if (complete && is_known(child, guess)) continue;
       child.sqp().start_from(guess);
-      child.settle(initial_, kRealTime);
+      child.settle(initial_, Effort::kRealTime);
       (complete ? modes_ : partial).push_back(std::move(child));
     }
     rank_modes(partial);
-    for (std::size_t i = 0; i < partial.size() && i < kMostBranches; ++i)
+    for (std::size_t i = 0; i < partial.size() && i < kSettings.modes.most_branches; ++i)
       branch(std::move(partial[i]), branching + 1, true);
   }
 
@@ -63,12 +60,12 @@ void search_for_modes(const std::shared_ptr<const Transcription>& transcription,
     root.branching(branching).suspend();
   if (!modes.empty() && modes[0].grade() == Mode::kSolved)
     root.sqp().start_from(modes[0].sqp().nominal());
-  root.settle(initial, kRealTime);
+  root.settle(initial, Effort::kRealTime);
   Search search(initial, modes);
   search.branch(std::move(root), 0, true);
 
   std::ptrdiff_t changed = -1;
-  for (int round = 0; round < kRoundsOfChanges; ++round) {
+  for (int round = 0; round < kSettings.modes.rounds_of_changes; ++round) {
     const std::ptrdiff_t best =
         std::min_element(modes.begin(), modes.end(), outranks) - modes.begin();
     if (best == std::exchange(changed, best)) break;

@@ -5,22 +5,12 @@
 #include <utility>
 
 #include "modes/mode_search.hpp"
+#include "sqp/first_guess.hpp"
 
 namespace pathep {
 namespace {
 
-// Gaps in log evidence. Under its own noise, a mode that is g behind overtakes with odds of e^−g.
-constexpr double kHysteresis = 2;
-constexpr double kHopeless = 10, kHopelessInPlans = 40;
-// A real-time score is good to about this share of the effort, which matters with little noise.
-constexpr double kScoreError = 0.01;
-constexpr std::size_t kMostModes = 4, kMostModesInPlans = 16;
-
-// A change of the incumbent's controls from one call to the next, as Σ Δw², that the plant's noise
-// does not explain: that gives up to about 1 for each control.
-constexpr double kSurprisingChange = 6, kSurprisingPerControl = 3;
-constexpr double kSurprisingShare = 0.05;  // of the effort
-constexpr int kWeighingPeriod = 4, kUpdatePause = 4, kLongestPause = 16;
+constexpr const Settings::Modes& kModes = kSettings.modes;
 
 }  // namespace
 
@@ -36,6 +26,10 @@ void Modes::forget() {
 }
 
 void Modes::inherit(Modes& other) {
+  schedule_.usual_cost = other.schedule_.usual_cost *
+                         other.transcription_->passive().temperature() /
+                         transcription_->passive().temperature();
+  schedule_.since_weighing = other.schedule_.since_weighing;
   if (!has_branchings()) return modes_[0].inherit(other.modes_[0]);
   if (!other.schedule_.started || !modes_[0].has_branchings_of(other.modes_[0])) return;
   modes_.resize(other.modes_.size(), Mode(modes_[0]));
@@ -46,29 +40,70 @@ void Modes::inherit(Modes& other) {
   noises_front_ = other.noises_front_;
 }
 
-Outcome Modes::solve_all(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
+Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget) {
+  if (has_branchings()) return solve_all(initial, effort, budget);
+  const bool cold = !sqp(0).qp().covers(initial.step);
+  modes_[0].solve(initial, effort, budget);
+  if (transcription_->refits_stage_costs() && effort == Effort::kRealTime)
+    challenge(initial, cold, budget);
+  return modes_[0].outcome();
+}
+
+// A warm start follows one local optimum, however poor that becomes. So whenever its cost has risen
+// by more than noise explains, a cold start gets its chance.
+void Modes::challenge(const InitialCondition& initial, bool cold, int& budget) {
+  if (!cold && ++schedule_.since_weighing < kModes.restart_period) return;
+  schedule_.since_weighing = 0;
+  Mode& incumbent = modes_[0];
+  const auto cost_of = [&](Mode& mode) {
+    return path_cost(*transcription_, mode.sqp().nominal()) /
+           transcription_->passive().temperature();
+  };
+  double& usual = schedule_.usual_cost;
+  const double cost = cost_of(incumbent);
+  const double of_noise = transcription_->problem().controls * incumbent.sqp().nominal().length();
+  if (cold || !(cost - usual > (kModes.restart_ratio - 1) * std::abs(usual) + of_noise)) {
+    usual = cold ? cost : usual + kModes.usual_cost_rate * std::min(cost - usual, 0.0);
+    return;
+  }
+  if (budget < kSettings.interior_point.least_budget) return;
+  usual = cost;
+  Mode challenger(transcription_);
+  try {
+    challenger.solve(initial, Effort::kRealTime, budget);
+  } catch (const OutsideDomain&) {
+    return;
+  }
+  const double gain = cost - cost_of(challenger);
+  if (challenger.grade() <= incumbent.grade() &&
+      gain > kModes.hysteresis + kModes.restart_gain * std::abs(cost))
+    incumbent = std::move(challenger);
+}
+
+Outcome Modes::solve_all(const InitialCondition& initial, Effort effort, int& budget) {
   // It stays unset if a user's function or Ctrl-C throws.
   if (!std::exchange(schedule_.started, false) || !sqp(0).qp().covers(initial.step)) {
-    find_first(initial, accuracy);
+    find_first(initial, effort);
   } else {
     const bool consecutive = initial.step == sqp(0).qp().front() + 1;
-    modes_[0].solve(initial, accuracy, budget);
+    modes_[0].solve(initial, effort, budget);
     if (modes_[0].grade() == Mode::kUnsettled && budget > 0)
-      modes_[0].solve(initial, accuracy, budget);
+      modes_[0].solve(initial, effort, budget);
     const double change = measure_change();
-    const double usual = kSurprisingChange +
-                         kSurprisingPerControl * transcription_->problem().controls +
-                         kSurprisingShare * modes_[0].effort();
+    const double usual = kModes.surprise +
+                         kModes.surprise_per_control * transcription_->problem().controls +
+                         kModes.surprise_of_effort * modes_[0].control_energy();
     schedule_.safe_drift -= std::sqrt(change);
     const bool troubled = (modes_[0].grade() != Mode::kSolved && budget > 0) || change > usual;
     const bool searches = is_search_due(troubled);
-    const int period = std::min(kWeighingPeriod, sqp(0).qp().chain().length() / kWeighingPeriod);
+    const int period =
+        std::min(kModes.weighing_period, sqp(0).qp().chain().length() / kModes.weighing_period);
     if (searches || (size() > 1 && (troubled || !consecutive || schedule_.safe_drift < 0 ||
                                     ++schedule_.since_weighing >= period))) {
-      solve_candidates(initial, accuracy, budget);
+      solve_candidates(initial, effort, budget);
       if (searches) search_for_modes(transcription_, initial, modes_);
       choose_incumbent();
-      drop_hopeless(kHopeless, kMostModes);
+      drop_hopeless(Effort::kRealTime);
       measure_change();
       schedule_.safe_drift = safe_drift();
     }
@@ -77,20 +112,18 @@ Outcome Modes::solve_all(const InitialCondition& initial, const Accuracy& accura
   return modes_[0].outcome();
 }
 
-void Modes::find_first(const InitialCondition& initial, const Accuracy& accuracy) {
+void Modes::find_first(const InitialCondition& initial, Effort effort) {
   std::vector<Mode> found;
   search_for_modes(transcription_, initial, found);
   rank_modes(found);
   modes_.swap(found);
   schedule_ = {};
-  if (accuracy.whole_chain) {
-    drop_hopeless(1.25 * kHopelessInPlans, kMostModesInPlans);
-    for (Mode& mode : modes_) mode.settle(initial, accuracy);
+  if (effort == Effort::kConverged) {
+    drop_hopeless(effort, kModes.hopeless.real_time);  // these scores are still rough
+    for (Mode& mode : modes_) mode.settle(initial, effort);
     rank_modes(modes_);
-    drop_hopeless(kHopelessInPlans, kMostModesInPlans);
-  } else {
-    drop_hopeless(kHopeless, kMostModes);
   }
+  drop_hopeless(effort);
   noises_.resize(0, 0);
   measure_change();
   schedule_.safe_drift = safe_drift();
@@ -105,8 +138,8 @@ double Modes::safe_drift() {
     double apart = 0;
     for (int i = 0; i < chain.length(); ++i)
       apart += (chain.noise_mean(i) - noises_.col(i)).squaredNorm();
-    least = std::min(
-        least, 0.7 * (modes_[0].score() - modes_[mode].score() + kHysteresis) / std::sqrt(apart));
+    least = std::min(least, 0.7 * (modes_[0].score() - modes_[mode].score() + kModes.hysteresis) /
+                                std::sqrt(apart));
   }
   return least;
 }
@@ -140,18 +173,17 @@ bool Modes::is_search_due(bool troubled) {
   const bool for_horizon = ++due.since_search >= std::max(length / 4, 2) && sees_more &&
                            transcription_->shape().capacity < transcription_->problem().steps;
   if (!for_trouble && !for_update && !for_horizon) return false;
-  if (for_trouble) due.pause = std::min(1 << std::min(due.stalls++, 8), kLongestPause);
-  if (std::exchange(due.updated, false)) due.update_pause = kUpdatePause;
+  if (for_trouble) due.pause = std::min(1 << std::min(due.stalls++, 8), kModes.longest_pause);
+  if (std::exchange(due.updated, false)) due.update_pause = kModes.update_pause;
   due.since_search = 0;
   return true;
 }
 
-void Modes::solve_candidates(const InitialCondition& initial, const Accuracy& accuracy,
-                             int& budget) {
+void Modes::solve_candidates(const InitialCondition& initial, Effort effort, int& budget) {
   schedule_.since_weighing = 0;
   for (int i = size() - 1; i > 0; --i) {
     const bool can_go_on = budget > 0 && sqp(i).qp().covers(initial.step);
-    if (can_go_on) modes_[i].solve(initial, accuracy, budget);
+    if (can_go_on) modes_[i].solve(initial, effort, budget);
     if (!can_go_on) modes_.erase(modes_.begin() + i);
   }
 }
@@ -167,16 +199,20 @@ void Modes::choose_incumbent() {
   const bool by_grade =
       candidate.grade() != incumbent.grade() &&
       (candidate.grade() > incumbent.grade() || incumbent.grade() != Mode::kUnsettled);
-  const bool overtaken = by_grade ? candidate.grade() < incumbent.grade()
-                                  : candidate.score() > incumbent.score() + kHysteresis +
-                                                            kScoreError * incumbent.effort();
+  const bool overtaken =
+      by_grade ? candidate.grade() < incumbent.grade()
+               : candidate.score() > incumbent.score() + kModes.hysteresis +
+                                         kModes.score_error * incumbent.control_energy();
   modes_.insert(modes_.begin() + (overtaken ? 1 : 0), std::move(incumbent));
 }
 
-void Modes::drop_hopeless(double gap, std::size_t most) {
+void Modes::drop_hopeless(Effort effort, double allowance) {
+  const double gap = kModes.hopeless[effort] + allowance;
+  const std::size_t most = kModes.most_modes[effort];
   if (size() == 1) return;
   Mode& incumbent = modes_[0];
-  const double least = incumbent.score() - gap - 2 * kScoreError * incumbent.effort();
+  const double least =
+      incumbent.score() - gap - 2 * kModes.score_error * incumbent.control_energy();
   const auto is_hopeless = [&](Mode& mode) {
     return mode.grade() == Mode::kBroken || !(mode.score() > least) || mode.is_same(incumbent);
   };

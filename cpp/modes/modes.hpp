@@ -15,10 +15,7 @@ class Modes {
 
   // Solves from where the last call ended. The budget covers the modes that are known; a search
   // for others is not counted.
-  Outcome solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
-    return has_branchings() ? solve_all(initial, accuracy, budget)
-                            : modes_[0].solve(initial, accuracy, budget);
-  }
+  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
   void forget();
   // Takes over the modes of `other`, which has an earlier problem.
   void inherit(Modes& other);
@@ -27,7 +24,7 @@ class Modes {
   // steps behind; solve_candidates() solves them all at the incumbent's situation.
   void first_control(Eigen::Ref<Vector> out) { modes_[0].sqp().first_control(out); }
   bool has_branchings() const { return modes_[0].branchings() > 0; }
-  void solve_candidates(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
+  void solve_candidates(const InitialCondition& initial, Effort effort, int& budget);
   int size() const { return static_cast<int>(modes_.size()); }
   Sqp& sqp(int mode) { return modes_[mode].sqp(); }
   Vector weights();  // they sum to 1
@@ -37,13 +34,14 @@ class Modes {
   void archive(Archive& archive);
 
  private:
-  Outcome solve_all(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
-  void find_first(const InitialCondition& initial, const Accuracy& accuracy);
+  Outcome solve_all(const InitialCondition& initial, Effort effort, int& budget);
+  void challenge(const InitialCondition& initial, bool cold, int& budget);
+  void find_first(const InitialCondition& initial, Effort effort);
   double measure_change();
   double safe_drift();
   bool is_search_due(bool troubled);
   void choose_incumbent();
-  void drop_hopeless(double gap, std::size_t most);
+  void drop_hopeless(Effort effort, double allowance = 0);
 
   // Counts are of calls, as a caller may repeat a step or skip some.
   struct Schedule {
@@ -52,6 +50,7 @@ class Modes {
     int pause = 0;          // before trouble may start another search
     int update_pause = 0;   // the same, for an update
     int stalls = 0;         // searches in a row that trouble started
+    double usual_cost = 0;  // over λ, of a problem with no branchings
     double safe_drift = 0;  // that is left before the candidates must be weighed
   };
 

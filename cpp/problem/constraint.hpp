@@ -1,14 +1,17 @@
-// A limit that is not linear: on a user's function, an obstacle or a track.
-// Each kind is one file in limits/, which says both what is true and how EP approximates it.
+// The kinds of limit, as plain data that say what is true. How EP approximates each is in sqp/.
 #pragma once
 
+#include <array>
 #include <memory>
+#include <variant>
+#include <vector>
 
+#include "geometry/track.hpp"
 #include "problem/function.hpp"
+#include "problem/obstacle.hpp"
+#include "problem/series.hpp"
 
 namespace pathep {
-
-class Lineariser;
 
 // Steps of the plant, a row each.
 struct Moves {
@@ -16,35 +19,75 @@ struct Moves {
   MatrixView from, controls, to;
 };
 
-class Constraint {
- public:
-  // `index` is its place in the problem's constraints.
-  Constraint(int index, int rows) : index_(index), rows_(rows) {}
-  virtual ~Constraint() = default;
+// How one row of a limit is held.
+struct Enforcement {
+  double price = kInfinity;  // of a unit of violation for a step; finite for a soft limit
+  int priority = 0;          // where hard limits conflict, the lower gives way
 
-  // A row as the user knows it.
-  struct Source {
-    int index, row;
-  };
-  virtual Source source(int row) const { return {index_, row}; }
-  int rows() const { return rows_; }
-  // Its factor writes its rows into a chain in order, unless they take turns in a pool of this
-  // size.
-  virtual int pool_size() const { return 0; }
-  int chain_rows() const { return pool_size() > 0 ? pool_size() : rows_; }
-  virtual bool calls_interpreter() const { return false; }
-  virtual bool involves_control() const { return false; }
+  bool is_hard() const { return price == kInfinity; }
+};
 
-  // A move keeps the constraint if each of its values, a column per row, is within its limit.
-  virtual void values(const Moves& moves, Eigen::Ref<Matrix> out) const = 0;
-  virtual Interval limit(Step step, int row) const = 0;
-  virtual void add_costs(const Moves& /*moves*/, Eigen::Ref<Vector> /*costs*/) const {}
+// A row as the user knows it: `index` is a place in the problem's constraints.
+struct RowSource {
+  int index = -1, row = 0;
+};
 
-  // The factor that writes this constraint into a window's rows from `first_row` on.
-  virtual std::unique_ptr<Lineariser> make_lineariser(int first_row) const = 0;
+// lower <= matrix x[t+1] + control_matrix u[t] <= upper. The control matrix may be empty.
+struct Bounds {
+  int index;
+  Series matrix, control_matrix;
+  IntervalSeries limits;
+  std::vector<Enforcement> enforcement;
 
- private:
-  int index_, rows_;
+  int rows() const { return matrix.rows(); }
+  double value(Step step, int row, const VectorView& next, const VectorView& control) const;
+  // Whether the row is a hard limit on the control alone.
+  bool limits_actuator(Step step, int row) const;
+  // The control that such a row limits, if there is only one; otherwise −1.
+  int lone_control(Step step, int row) const;
+};
+
+// lower <= function(x[t+1], u[t]) <= upper.
+struct FunctionLimit {
+  int index;
+  FunctionPtr function;
+  IntervalSeries limits;
+  std::vector<Enforcement> enforcement;
+};
+
+// Keeps two states between the edges of a track, and may reward the distance along it. Its value is
+// the distance to the nearer edge.
+struct Corridor {
+  int index;
+  std::shared_ptr<const Track> track;
+  std::array<int, 2> axes;
+  double progress_reward;
+
+  Point point(const MatrixView& states, Eigen::Index i) const {
+    return {states(i, axes[0]), states(i, axes[1])};
+  }
+};
+
+// All of a problem's obstacles, with a row for each: its signed distance from the straight line
+// between two states.
+struct ObstacleField {
+  std::vector<Obstacle> obstacles;
+};
+
+// A limit that is not linear. A move keeps it if each of its values is within that row's limit.
+struct Constraint {
+  std::variant<FunctionLimit, Corridor, ObstacleField> kind;
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&kind);
+  }
+  int rows() const;
+  RowSource source(int row) const;
+  Interval limit(Step step, int row) const;
+  Enforcement enforcement(int row) const;
+  void values(const Moves& moves, Eigen::Ref<Matrix> out) const;  // a column per row
+  void add_costs(const Moves& moves, Eigen::Ref<Vector> costs) const;
 };
 
 }  // namespace pathep

@@ -25,11 +25,16 @@ struct Steps {
   Step operator[](Eigen::Index point) const { return first + point % period; }
 };
 
-// A row per point. A row of derivatives is an outputs × (states + controls) matrix, row by row.
+// How far to differentiate: also twice in each input by itself, or in every pair of inputs.
+enum class Order : std::uint8_t { kFirst, kDiagonal, kSecond };
+
+// A row per point. A row of `jacobian`, or of a diagonal `hessian`, is an
+// outputs × (states + controls) matrix, row by row; a full `hessian` has a square for each output.
 struct Linearisation {
   Matrix values;
-  RowMatrix jacobian;
-  RowMatrix curvatures;  // second derivatives in each input by itself; only if asked for
+  RowMatrix jacobian, hessian;
+  // What differences have learnt: the share of the default step that each input can take.
+  Eigen::ArrayXd step_shares;
 };
 
 class Function {
@@ -45,13 +50,12 @@ class Function {
   // Whether it has been seen to answer in single precision, which takes wider differences.
   virtual bool is_single() const { return false; }
   double rounding() const { return is_single() ? 0x1p-23 : kEpsilon; }
-  double difference_scale() const { return is_single() ? 64 : 1; }
 
   virtual void evaluate(Steps steps, const MatrixView& states, const MatrixView& controls,
                         Eigen::Ref<Matrix> out) const = 0;
-  // By central differences in one batch, unless overridden. steps.period must divide the points.
+  // By central differences, unless overridden. steps.period must divide the points.
   virtual void linearise(Steps steps, const MatrixView& states, const MatrixView& controls,
-                         bool with_curvatures, Linearisation& out) const;
+                         Order order, Linearisation& out) const;
 
  private:
   int outputs_;
@@ -60,7 +64,7 @@ class Function {
 
 using FunctionPtr = std::shared_ptr<const Function>;
 
-// `derivatives` gives the slopes, and may go on with the curvatures.
+// `derivatives` gives the Jacobian, and may go on with the diagonal second derivatives.
 FunctionPtr with_derivatives(FunctionPtr function, FunctionPtr derivatives);
 // One step of dx/dt = rate(x, u), by Euler's method or the classical Runge–Kutta one.
 FunctionPtr integrated(FunctionPtr rate, double dt, bool runge_kutta);

@@ -41,6 +41,11 @@ class Path {
     controls() += share * (other.controls() - controls());
   }
 
+  void set_between(const Path& from, const Path& to, double share) {
+    *this = from;
+    move_toward(to, share);
+  }
+
   void archive(Archive& archive) { archive(states_, controls_, front_, length_); }
 
  private:

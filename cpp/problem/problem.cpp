@@ -2,9 +2,35 @@
 
 #include <algorithm>
 
+#include "base/settings.hpp"
 #include "math/linear_algebra.hpp"
 
 namespace pathep {
+namespace {
+
+// The violation of a row with these slopes that the solvers' rounding may leave.
+template <class Slopes>
+double rounding_of(const Slopes& slopes, const VectorView& from, const VectorView& to) {
+  return slopes.cwiseAbs().dot(kSettings.rounding_of_move * (to - from).cwiseAbs() +
+                               256 * kEpsilon * to.cwiseAbs());
+}
+
+template <class Slopes>
+double rounding_of(const Slopes& slopes, const VectorView& control) {
+  return kSettings.rounding_of_move * slopes.cwiseAbs().dot(control.cwiseAbs());
+}
+
+template <class Test>
+bool any_row(const std::vector<Bounds>& all, Test test) {
+  for (const Bounds& set : all) {
+    for (int row = 0; row < set.rows(); ++row) {
+      if (test(set, row)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 double Quadratic::operator()(Step step, const VectorView& z, const std::vector<int>& angles) const {
   if (empty()) return 0;
@@ -22,30 +48,40 @@ double Quadratic::operator()(Step step, const VectorView& z, const std::vector<i
   return total;
 }
 
-double Bounds::value(Step step, int row, const VectorView& next, const VectorView& control) const {
-  const double from_state = matrix.matrix(step).row(row).dot(next);
-  return control_matrix.empty() ? from_state
-                                : from_state + control_matrix.matrix(step).row(row).dot(control);
-}
-
 bool Problem::noise_varies() const {
   return noise_cov.varies() || disturbance_cov.varies() || estimate_cov.varies() ||
          control_cost.weight.varies() || control_cost.target.varies() ||
          control_cost.linear.varies();
 }
 
+bool Problem::has_function_limits() const {
+  return std::any_of(constraints.begin(), constraints.end(),
+                     [](const Constraint& own) { return own.as<FunctionLimit>() != nullptr; });
+}
+
+bool Problem::has_soft_bounds() const {
+  return any_row(bounds,
+                 [](const Bounds& set, int row) { return !set.enforcement[row].is_hard(); });
+}
+
+bool Problem::limits_states() const {
+  return !constraints.empty() || any_row(bounds, [](const Bounds& set, int row) {
+    return set.enforcement[row].is_hard() && (set.matrix.varies() || !set.limits_actuator(0, row));
+  });
+}
+
 bool Problem::limits_controls() const {
-  return !control_limits.empty() || !rate_limits.empty() ||
-         std::any_of(bounds.begin(), bounds.end(),
-                     [](const Bounds& set) { return !set.control_matrix.empty(); }) ||
-         std::any_of(constraints.begin(), constraints.end(),
-                     [](const auto& limit) { return limit->involves_control(); });
+  return !control_limits.empty() || !rate_limits.empty() || has_function_limits() ||
+         any_row(bounds, [](const Bounds& set, int) { return !set.control_matrix.empty(); });
 }
 
 bool Problem::calls_interpreter() const {
-  const auto calls = [](const auto& part) { return part && part->calls_interpreter(); };
+  const auto calls = [](const FunctionPtr& part) { return part && part->calls_interpreter(); };
   return calls(nonlinear) || calls(state_function) || calls(end_function) ||
-         std::any_of(constraints.begin(), constraints.end(), calls);
+         std::any_of(constraints.begin(), constraints.end(), [&](const Constraint& own) {
+           const auto* limit = own.as<FunctionLimit>();
+           return limit != nullptr && calls(limit->function);
+         });
 }
 
 void Problem::advance(Step step, const VectorView& state, const VectorView& control,
@@ -70,14 +106,15 @@ void Problem::advance_points(Step step, const MatrixView& from, const MatrixView
 RowMatrix Problem::transition(Step step, const VectorView& state, const VectorView& control) const {
   if (!nonlinear) return linear.transition.matrix(step);
   Linearisation result;
-  nonlinear->linearise({step}, as_point(state), as_point(control), false, result);
+  nonlinear->linearise({step}, as_point(state), as_point(control), Order::kFirst, result);
   return Eigen::Map<RowMatrix>(result.jacobian.data(), states, states + controls).leftCols(states);
 }
 
-double Problem::step_cost(Step step, const VectorView& state, const VectorView& control,
-                          const VectorView& next) const {
+double Problem::step_cost(Step step, const VectorView& state, const Vector* previous,
+                          const VectorView& control, const VectorView& next) const {
   double cost = quadratic_cost(step, control, next);
-  if (state_function || !constraints.empty()) {
+  if (previous != nullptr) cost += move_cost(step, *previous, control);
+  if (has_other_costs()) {
     add_other_costs({{step}, as_point(state), as_point(control), as_point(next)},
                     Eigen::Map<Vector>(&cost, 1));
   }
@@ -94,7 +131,26 @@ void Problem::add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) cons
     state_function->evaluate(moves.steps, moves.to, moves.to.leftCols(0), values);
     costs += state_function_scale * values;
   }
-  for (const auto& constraint : constraints) constraint->add_costs(moves, costs);
+  for (const Constraint& constraint : constraints) constraint.add_costs(moves, costs);
+  for (const Bounds& set : bounds) {
+    for (int row = 0; row < set.rows(); ++row) {
+      for (Eigen::Index i = 0; !set.enforcement[row].is_hard() && i < costs.size(); ++i) {
+        const Step step = moves.steps[i];
+        double value = set.matrix.matrix(step).row(row).dot(moves.to.row(i));
+        if (!set.control_matrix.empty())
+          value += set.control_matrix.matrix(step).row(row).dot(moves.controls.row(i));
+        costs[i] += set.enforcement[row].price * set.limits.at(step, row).violation(value);
+      }
+    }
+  }
+}
+
+double Problem::move_cost(Step step, const VectorView& previous, const VectorView& control) const {
+  double total = 0;
+  for (int j = 0; !rate_cost.empty() && j < controls; ++j)
+    total +=
+        0.5 * (control[j] - previous[j]) * rate_cost.matrix(step).row(j).dot(control - previous);
+  return total;
 }
 
 double Problem::final_cost(const VectorView& state) const {
@@ -111,14 +167,18 @@ void Problem::add_end_function(const MatrixView& points, Eigen::Ref<Vector> cost
   costs += values;
 }
 
-Diagnosis Problem::bounds_violation(Step step, const VectorView& control,
+Diagnosis Problem::bounds_violation(Step step, const VectorView& state, const VectorView& control,
                                     const VectorView& next) const {
   if (!next.allFinite()) return {step, kNoConstraint, 0, kInfinity};
   Diagnosis worst;
   for (const Bounds& set : bounds) {
-    for (int row = 0; row < set.matrix.rows(); ++row) {
+    for (int row = 0; row < set.rows(); ++row) {
       const double excess = set.limits.at(step, row).excess(set.value(step, row, next, control));
-      if (excess > worst.violation) worst = {step, set.index, row, excess};
+      if (!(excess > worst.violation) || !set.enforcement[row].is_hard()) continue;
+      double rounding = rounding_of(set.matrix.matrix(step).row(row), state, next);
+      if (!set.control_matrix.empty())
+        rounding += rounding_of(set.control_matrix.matrix(step).row(row), control);
+      if (excess > rounding) worst = {step, set.index, row, excess};
     }
   }
   return worst;
@@ -126,32 +186,30 @@ Diagnosis Problem::bounds_violation(Step step, const VectorView& control,
 
 Diagnosis Problem::violation(Step step, const VectorView& state, const VectorView& control,
                              const VectorView& next) const {
-  Diagnosis worst = bounds_violation(step, control, next);
+  Diagnosis worst = bounds_violation(step, state, control, next);
   if (worst.violation == kInfinity) return worst;
-  for (const auto& constraint : constraints) {
-    Matrix values(1, constraint->rows());
-    constraint->values({{step}, as_point(state), as_point(control), as_point(next)}, values);
-    for (int row = 0; row < constraint->rows(); ++row) {
-      const double excess = constraint->limit(step, row).excess(values(0, row));
-      if (!(excess > worst.violation)) continue;
-      const Constraint::Source source = constraint->source(row);
-      worst = {step, source.index, source.row, excess};
+  for (const Constraint& constraint : constraints) {
+    Linearisation local;
+    local.values.resize(1, constraint.rows());
+    constraint.values({{step}, as_point(state), as_point(control), as_point(next)}, local.values);
+    const auto rounding = [&](int row) {
+      const auto* limit = constraint.as<FunctionLimit>();
+      if (limit == nullptr) return 0.0;
+      if (local.jacobian.size() == 0)
+        limit->function->linearise({step}, as_point(next), as_point(control), Order::kFirst, local);
+      const auto slopes =
+          local.jacobian.row(0).segment(row * (states + controls), states + controls);
+      return rounding_of(slopes.head(states), state, next) +
+             rounding_of(slopes.tail(controls), control);
+    };
+    for (int row = 0; row < constraint.rows(); ++row) {
+      const double excess = constraint.limit(step, row).excess(local.values(0, row));
+      if (excess > worst.violation && constraint.enforcement(row).is_hard() &&
+          excess > rounding(row))
+        worst = {step, constraint.source(row).index, constraint.source(row).row, excess};
     }
   }
   return worst;
-}
-
-void Problem::saturate(Step step, const Vector* previous, Eigen::Ref<Vector> control) const {
-  for (int j = 0; j < controls; ++j) {
-    if (previous != nullptr && !rate_limits.empty()) {
-      const Interval rate = rate_limits.at(step, j);
-      const double last = (*previous)[j];
-      control[j] = Interval{last + rate.lower, last + rate.upper}.clamp(control[j]);
-      // The sum was rounded, and the limit is on the difference as the user will compute it.
-      if (rate.excess(control[j] - last) > 0) control[j] = std::nextafter(control[j], last);
-    }
-    if (!control_limits.empty()) control[j] = control_limits.at(step, j).clamp(control[j]);
-  }
 }
 
 Series square_roots(const Series& covariances) {

@@ -1,8 +1,8 @@
-// A control problem as checked arrays, and the true plant that it describes:
+// A control problem as plain data, and the true plant that it describes:
 //
 //   x[t+1] = f(x[t], u[t − delay] + e[t]) + d[t]
 //
-// The Python layer has checked every shape and value. A Model never changes, so threads share it.
+// It knows no solver. Solvers take one that validate() has passed, and never change it.
 #pragma once
 
 #include <vector>
@@ -15,6 +15,7 @@
 namespace pathep {
 
 inline constexpr Step kEndless = std::numeric_limits<Step>::max() / 2;
+inline constexpr int kLargestPriority = 1000000;
 
 // ½ (z − target)ᵀ weight (z − target) + linear·z. An empty one is zero.
 struct Quadratic {
@@ -43,15 +44,6 @@ struct LinearDynamics final : Jacobians {
   Eigen::Map<const RowMatrix> by_control(Step step) const override { return input.matrix(step); }
 };
 
-// lower <= matrix x[t+1] + control_matrix u[t] <= upper. The control matrix may be empty.
-struct Bounds {
-  int index;  // in the problem's constraints
-  Series matrix, control_matrix;
-  IntervalSeries limits;
-
-  double value(Step step, int row, const VectorView& next, const VectorView& control) const;
-};
-
 struct Problem {
   int states = 0, controls = 0;
   Step steps = 0;
@@ -59,6 +51,7 @@ struct Problem {
   LinearDynamics linear;
   Series noise_cov, disturbance_cov, estimate_cov;  // the last two may be empty
   Quadratic control_cost, state_cost, end_cost;
+  Series rate_cost;                            // S, for ½ Δuᵀ S Δu; may be empty
   IntervalSeries control_limits, rate_limits;  // may be empty
   std::vector<Bounds> bounds;
 
@@ -69,13 +62,18 @@ struct Problem {
   double state_function_scale = 1;
   FunctionPtr end_function;  // an end cost, of the states listed; it may be +inf
   std::vector<int> end_states;
-  std::vector<std::shared_ptr<const Constraint>> constraints;
+  std::vector<Constraint> constraints;
 
   // Whether evaluating the problem calls the interpreter, so that threads would only queue.
   bool calls_interpreter() const;
   bool is_time_invariant() const { return !nonlinear && !linear.matrices_vary(); }  // in A and B
   bool noise_varies() const;  // the plant's, or the planning noise
-  bool limits_states() const { return !bounds.empty() || !constraints.empty(); }
+  bool has_function_limits() const;
+  bool has_soft_bounds() const;
+  bool has_other_costs() const {
+    return state_function || !constraints.empty() || has_soft_bounds();
+  }
+  bool limits_states() const;  // by a hard limit
   bool limits_controls() const;
 
   // next = f(state, control). They must not overlap.
@@ -86,24 +84,27 @@ struct Problem {
                       Eigen::Ref<Matrix> to) const;
   // ∂f/∂x. Allocates.
   RowMatrix transition(Step step, const VectorView& state, const VectorView& control) const;
-  // A step's cost is its quadratic cost plus its other costs.
-  double step_cost(Step step, const VectorView& state, const VectorView& control,
-                   const VectorView& next) const;
+
+  // A step's cost is its quadratic cost, plus its other costs, plus the cost of the control's move.
+  // With no previous control the move is free.
+  double step_cost(Step step, const VectorView& state, const Vector* previous,
+                   const VectorView& control, const VectorView& next) const;
   double quadratic_cost(Step step, const VectorView& control, const VectorView& next) const;
+  // Soft limits, a running cost given as a function, and a track's reward.
   void add_other_costs(const Moves& moves, Eigen::Ref<Vector> costs) const;
+  double move_cost(Step step, const VectorView& previous, const VectorView& control) const;
   // Infinite if the end state is a failure.
   double final_cost(const VectorView& state) const;
   // Adds the end cost of each row of `points`, if that cost is a function.
   void add_end_function(const MatrixView& points, Eigen::Ref<Vector> costs) const;
-  // The largest violation on the step from `state` to `next`; its step is negative if there is
-  // none.
+
+  // The largest violation of a hard limit, beyond rounding, on the step from `state` to `next`. Its
+  // step is negative if there is none.
   Diagnosis violation(Step step, const VectorView& state, const VectorView& control,
                       const VectorView& next) const;
   // The same, of the linear bounds alone.
-  Diagnosis bounds_violation(Step step, const VectorView& control, const VectorView& next) const;
-  // Clips a control that acts at `step` to its rate limits, if `previous` is not null, and then to
-  // its limits.
-  void saturate(Step step, const Vector* previous, Eigen::Ref<Vector> control) const;
+  Diagnosis bounds_violation(Step step, const VectorView& state, const VectorView& control,
+                             const VectorView& next) const;
 };
 
 // The series of L with L Lᵀ = covariance.

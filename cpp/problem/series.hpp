@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/types.hpp"
@@ -19,10 +20,21 @@ class Series {
         rows_(rows),
         columns_(columns) {}
 
+  // The same at every step.
+  explicit Series(const RowMatrix& entry)
+      : Series({entry.data(), entry.data() + entry.size()}, 1, static_cast<int>(entry.rows()),
+               static_cast<int>(entry.cols())) {}
+
   bool empty() const { return length_ == 0; }
   bool varies() const { return length_ > 1; }
   int rows() const { return rows_; }
   Step start() const { return start_; }
+  Step end() const { return start_ + length_; }
+  bool has_shape(int rows, int columns) const {
+    return length_ > 0 && rows_ == rows && columns_ == columns &&
+           values().size() == length_ * rows * columns;
+  }
+  Eigen::Map<const Vector> values() const { return {values_.data(), Eigen::Index(values_.size())}; }
   Step last_change() const { return varies() ? start_ + length_ - 1 : 0; }
 
   Eigen::Map<const RowMatrix> matrix(Step step) const { return {at(step), rows_, columns_}; }
@@ -57,6 +69,10 @@ struct IntervalSeries {
   Series lower, upper;
 
   bool empty() const { return lower.empty(); }
+  // The first step, and one past the last, of those that differ.
+  std::pair<Step, Step> steps() const {
+    return {std::min(lower.start(), upper.start()), std::max(lower.end(), upper.end())};
+  }
   Interval at(Step step, int row) const {
     return {lower.vector(step)[row], upper.vector(step)[row]};
   }

@@ -2,178 +2,227 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "base/threads.hpp"
-#include "math/simd.hpp"
-#include "qp/sweep.hpp"
 
 namespace pathep {
 namespace {
 
-// Prices of a unit of violation, as multiples of the typical force.
-constexpr Interval kMarginPrices{30, 1e5};
-constexpr double kLimitPrice = 1e6, kLoneLimitPrice = 1e8, kFirmPrice = 1e30;
-constexpr double kStiffest = 1e12;    // keeps four digits in the Riccati pass
-constexpr double kLargestFall = 0.9;  // of a force, a slack, a spare or a give, in one step
-constexpr int kMostIterations = 400;  // 20 is usual, but the worst unstable plants wander for long
-
-// Giving up the whole of any margin costs about the same, but the nearest are dearest: the others
-// will be planned again before they matter.
-double margin_price(double inset_in_units, int stage) {
-  return kMarginPrices.clamp(300 / inset_in_units * (1 + 100 / square(1.0 + stage)));
-}
+constexpr const Settings::InteriorPoint& kMethod = kSettings.interior_point;
 
 }  // namespace
 
-InteriorPoint::InteriorPoint(Eigen::Index most_sides) : state_(most_sides, kFields) {
-  sides_.reserve(most_sides);
+InteriorPoint::InteriorPoint(const ChainShape& shape)
+    : newton_(shape),
+      state_(Eigen::Index{4} * shape.rows * shape.capacity, int{kFields}),
+      work_(state_.rows()) {
+  sides_.reserve(state_.rows());
 }
 
-// The largest violation, in unit deviations, when a soft spring holds each row near its bounds.
-// The springs keep this finite for an unstable plant.
-double InteriorPoint::typical_force(Chain& chain, const VectorView& start) {
-  chain.clear_sites();
-  const auto wanted = [this](const Site& site) {
-    return scope_ == kLimitsOnly ? site.limit : site.bounds;
-  };
-  chain.for_each_site([&](int stage, Site& site) {
-    if (!counts(stage, site)) return;
-    const double anchor = wanted(site).clamp(std::isfinite(site.mean) ? site.mean : 0);
-    site.precision = 1 / std::max(1e4 * site.unit_variance, square(wanted(site).excess(anchor)));
-    site.shift = site.precision * anchor;
-  });
-  chain.propagate_means(start);
-  double force = 1;
-  chain.for_each_site([&](int stage, const Site& site) {
-    if (!counts(stage, site)) return;
-    force = std::max(force, wanted(site).excess(site.mean) / std::sqrt(site.unit_variance));
-  });
-  return force;
+void InteriorPoint::list_sides() {
+  const auto hard = std::partition(sides_.begin(), sides_.end(),
+                                   [](const Side& side) { return side.price < kInfinity; });
+  count_ = static_cast<int>(sides_.size());
+  elastic_ = static_cast<int>(hard - sides_.begin());
+  measure_gaps();
 }
 
-// Puts a side on the central path.
-void InteriorPoint::place_side(int side, double slack, double price, double barrier) {
-  const double force = barrier / slack, spare = price - force;
-  state_.row(side).head<4>() << force, slack, spare, barrier / spare;
-}
-
-// Forces start at half their price: they fall readily, but steps jam where they have to rise far.
-void InteriorPoint::list_sides(Chain& chain, double force) {
-  const double limit_price = scope_ == kLimitsOnly ? kLoneLimitPrice : kLimitPrice;
-  const double barrier = limit_price * square(force);
-  sides_.clear();
-  chain.for_each_site([&](int stage, Site& site) {
-    if (!counts(stage, site)) return;
-    const double inverse_unit = 1 / std::sqrt(site.unit_variance);
-    const auto add = [&](const Side& side, double price) {
-      const double slack = 2 * barrier / (std::min(price, limit_price) * force);
-      place_side(count(), std::max(slack, side.gap()), price * force, barrier);
-      sides_.push_back(side);
-    };
-    const auto add_both = [&](double limit, double bound, double scale) {
-      if (std::isinf(limit)) return;
-      add({&site, limit, scale, false}, site.firm ? kFirmPrice : limit_price);
-      if (scope_ == kLimitsOnly || bound == limit) return;
-      add({&site, bound, scale, true}, margin_price((bound - limit) * scale, stage));
-    };
-    add_both(site.limit.lower, site.bounds.lower, inverse_unit);
-    add_both(site.limit.upper, site.bounds.upper, -inverse_unit);
-  });
-}
-
-// Newton's equations make each force linear in its row, which is a Gaussian site:
-// force + stiffness (preferred gap − gap).
-void InteriorPoint::write_sites(Chain& chain, double barrier) {
-  all(kStiffness) = 1 / (all(kSlack) / all(kForce) + all(kGive) / all(kSpare) + 1 / kStiffest);
-  all(kPreferredGap) = barrier / all(kForce) - barrier / all(kSpare);
-  chain.clear_sites();
-  for (int i = 0; i < count(); ++i) {
+void InteriorPoint::measure_gaps() {
+  const auto values = newton_.rows(NewtonSteps::kValue);
+  const auto magnitudes = newton_.rows(NewtonSteps::kMagnitude);
+  for (int i = 0; i < count_; ++i) {
     const Side& side = sides_[i];
-    const double stiffness = state_(i, kStiffness), precision = stiffness * square(side.scale);
-    const double force_at_bound = state_(i, kForce) + stiffness * state_(i, kPreferredGap);
-    side.site->precision += precision;
-    side.site->shift += force_at_bound * side.scale + precision * side.bound;
+    const double magnitude = magnitudes[side.index] + std::abs(side.bound);
+    const double tolerance = side.tolerance + rounding_of_row(magnitude * std::abs(side.scale));
+    // An equality is widened by its tolerance, which gives it an interior.
+    state_(i, kGap) =
+        side.scale * (values[side.index] - side.bound) + std::max(tolerance - side.width, 0.0) / 2;
+    state_(i, kTolerance) = tolerance;
   }
 }
 
-// Moves toward the Newton point, and returns the least share of the way that any side went. The
-// chain is solved afresh each time, so a side is only a point to linearise about, and each may go
-// as far as keeps it positive. One share for all would take a quarter more steps, and jam oftener.
-double InteriorPoint::take_step(double barrier) {
-  for (int i = 0; i < count(); ++i) state_(i, kGap) = sides_[i].gap();
-  double least = 1;
-  simd::for_each_pack(count(), [&](auto zero, int i) {
-    using V = decltype(zero);
-    const auto get = [&](Field field) { return simd::load<V>(&state_(i, field)); };
-    const V force = get(kForce), slack = get(kSlack), spare = get(kSpare), give = get(kGive);
-    // Relative changes. Each pair's product goes to the barrier weight, to first order.
-    const V force_step = get(kStiffness) * (get(kPreferredGap) - get(kGap));
-    const V of_force = force_step / force, of_spare = -force_step / spare;
-    const V of_slack = barrier / (force * slack) - 1 - of_force;
-    const V of_give = barrier / (spare * give) - 1 - of_spare;
-    const auto share = [](V a, V b) {
-      return kLargestFall / simd::max(-simd::min(a, b), simd::fill<V>(kLargestFall));
-    };
-    const V dual = share(of_force, of_spare), primal = share(of_slack, of_give);
-    simd::store(&state_(i, kForce), force + dual * force_step);
-    simd::store(&state_(i, kSpare), spare - dual * force_step);
-    simd::store(&state_(i, kSlack), slack * (1 + primal * of_slack));
-    simd::store(&state_(i, kGive), give * (1 + primal * of_give));
-    least = std::min(least, simd::least(simd::min(dual, primal)));
-  });
-  return least;
+// Puts each side on the central path. A hard side near its bound starts `length` from it.
+void InteriorPoint::start_centred(double mu, double length) {
+  for (int i = 0; i < count_; ++i) {
+    const double gap = state_(i, kGap);
+    double slack = std::max({std::abs(gap), std::min(length, sides_[i].width / 4), tolerance(i)});
+    double violation = 0;
+    if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = price
+      const double least = mu / sides_[i].price;
+      const double sum = std::hypot(least, gap / 2) + std::abs(gap) / 2;
+      slack = least + sum, violation = least + least * (least / sum);
+      if (gap < 0) std::swap(slack, violation);
+    }
+    state_.row(i).head<4>() << slack, mu / slack, violation, mu / violation;
+  }
 }
 
-bool InteriorPoint::iterate(Chain& chain, const VectorView& start, int& budget) {
-  double share = 1;
-  for (int iteration = 0; iteration < kMostIterations && budget > 0; ++iteration, --budget) {
+// The mean of the products above their final values, after a step of this length.
+double InteriorPoint::excess_mu(double step) {
+  const auto of_slacks =
+      (all(kSlack) + step * all(kSlackStep)) * (all(kMultiplier) + step * all(kMultiplierStep));
+  const auto of_violations = (elastic(kViolation) + step * elastic(kViolationStep)) *
+                             (elastic(kSpare) - step * elastic(kMultiplierStep));
+  return ((of_slacks - 2 * all(kFinal)).max(0.0).sum() +
+          (of_violations - 2 * elastic(kFinal)).max(0.0).sum()) /
+         std::max(count_ + elastic_, 1);
+}
+
+// From the sides' units to their rows'.
+void InteriorPoint::scatter(NewtonSteps::RowField field,
+                            const Eigen::Ref<const Eigen::ArrayXd>& values) {
+  auto sums = newton_.rows(field);
+  sums.setZero();
+  for (int i = 0; i < count_; ++i) {
+    const double scale = sides_[i].scale;
+    sums[sides_[i].index] += values[i] * (field == NewtonSteps::kStiffness ? square(scale) : scale);
+  }
+}
+
+// Newton's equations make each multiplier linear in its gap: it changes by
+// stiffness × (rest − the gap's change). Returns the step length at which the first variable is 0.
+double InteriorPoint::find_direction(Chain& chain) {
+  auto work = work_.head(count_);
+  all(kSlackTarget) /= all(kMultiplier);
+  elastic(kViolationTarget) /= elastic(kSpare);
+  all(kRest) = all(kSlackTarget) - all(kGap);
+  elastic(kRest) -= elastic(kViolationTarget);
+  scatter(NewtonSteps::kForce, work = all(kMultiplier) + all(kStiffness) * all(kRest));
+  if (!std::isfinite(newton_.solve(chain, with_cost_))) return 0;
+
+  const auto changes = newton_.rows(NewtonSteps::kChange);
+  for (int i = 0; i < count_; ++i) work[i] = sides_[i].scale * changes[sides_[i].index];
+  all(kMultiplierStep) = all(kStiffness) * (all(kRest) - work);
+  work = all(kMultiplierStep) / all(kMultiplier);
+  all(kSlackStep) = all(kSlackTarget) - all(kSlack) * (1 + work);
+  double fall = count_ > 0 ? -work.min(all(kSlackStep) / all(kSlack)).minCoeff() : 0;
+  if (elastic_ > 0) {
+    auto spare_fall = work.head(elastic_) = elastic(kMultiplierStep) / elastic(kSpare);
+    elastic(kViolationStep) = elastic(kViolationTarget) - elastic(kViolation) * (1 - spare_fall);
+    fall =
+        std::max(fall, spare_fall.max(-elastic(kViolationStep) / elastic(kViolation)).maxCoeff());
+  }
+  return std::isnan(fall) ? 0 : 1 / std::max(fall, 0.0);
+}
+
+bool InteriorPoint::iterate(Chain& chain, int& budget) {
+  all(kSlackStep) = all(kMultiplierStep) = all(kViolationStep) = 0;
+  double unfinished = 1, best = kInfinity;  // the share of the first dual residual that is left
+  for (int iteration = 0, stalls = 0;; ++iteration, --budget) {
     checkpoint();
-    const double current =
-        (all(kForce) * all(kSlack) + all(kSpare) * all(kGive)).sum() / std::max(2 * count(), 1);
-    if (!std::isfinite(current)) return false;
-    const double centring = std::clamp(square(1 - share), 0.01, 0.3);
-    const double barrier = std::max(centring * current, final_barrier_);
-    write_sites(chain, barrier);
-    chain.propagate_means(start);
-    share = take_step(barrier);
-    if (share == 1 && current < 2 * final_barrier_) return true;
+    const double least =
+        with_cost_ ? square(kMethod.final_accuracy * newton_.largest_noise(chain)) : 0;
+    for (int i = 0; i < count_; ++i) {  // no slack need be less than its tolerance
+      const double given = sides_[i].final_mu > 0 ? sides_[i].final_mu : tolerance(i);
+      state_(i, kFinal) = std::max({given, least, state_(i, kMultiplier) * tolerance(i)});
+    }
+    const double mu = excess_mu(0);
+    const bool consistent =
+        ((all(kGap) + all(kViolation) - all(kSlack)).abs() <= all(kTolerance)).all();
+    const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();
+    if (getenv("IP"))
+      printf("  it %d cost %d n %d el %d mu %.3g unf %.3g cons %d holds %d L %.3g w %.3g\n",
+             iteration, with_cost_, count_, elastic_, mu, unfinished, consistent, holds, length_,
+             newton_.largest_noise(chain));
+    if (!with_cost_ && is_feasible()) return true;
+    if (mu == 0 && holds && unfinished < kMethod.tolerance * 1e4) return true;
+    stalls = mu < kSettings.ep.progress * best ? 0 : stalls + 1;
+    best = std::min(best, mu);
+    if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
+      return holds && unfinished < kMethod.tolerance;
+
+    // The tolerance is a dual regularisation: it keeps the multipliers' changes above rounding.
+    all(kStiffness) =
+        1 / ((all(kSlack) + all(kTolerance)) / all(kMultiplier) + all(kViolation) / all(kSpare));
+    scatter(NewtonSteps::kStiffness, all(kStiffness));
+    if (with_cost_) {
+      newton_.factorise(chain, 1, 0);
+    } else {  // in the cost's own metric, which holds an unstable mode that no limit sees
+      const double mean_mu = std::max(mu, all(kFinal).minCoeff());
+      proximal_ = mean_mu / square(kMethod.proximal_radius * length_);
+      newton_.factorise(chain, proximal_ / cost_curvature_, proximal_);
+    }
+    all(kSlackTarget) = all(kViolationTarget) = all(kFinal);
+    const double predicted = std::min(find_direction(chain), 1.0);
+    const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
+    all(kSlackTarget) =
+        all(kFinal).max(centre) - predicted * all(kSlackStep) * all(kMultiplierStep);
+    elastic(kViolationTarget) = elastic(kFinal).max(centre) +
+                                predicted * elastic(kViolationStep) * elastic(kMultiplierStep);
+    const double step = std::min(kMethod.fraction_to_boundary * find_direction(chain), 1.0);
+    if (!(step > 0)) return false;
+
+    newton_.take_step(chain, step);
+    measure_gaps();
+    all(kSlack) += step * all(kSlackStep);
+    all(kMultiplier) += step * all(kMultiplierStep);
+    elastic(kViolation) += step * elastic(kViolationStep);
+    elastic(kSpare) -= step * elastic(kMultiplierStep);
+    unfinished *= 1 - step;
   }
-  return false;
 }
 
-bool InteriorPoint::solve(Chain& chain, const VectorView& start, int& budget, Scope scope,
-                          int stages) {
-  stages_ = stages;
-  scope_ = scope;
-  const double force = typical_force(chain, start);
-  list_sides(chain, force);
-  final_barrier_ = std::max(1.0, square(1e-5 * force));
-  return iterate(chain, start, budget);
+bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int& budget) {
+  list_sides();
+  if (is_feasible()) return true;
+  with_cost_ = false;
+  cost_curvature_ = cost_curvature;
+  length_ = -all(kGap).minCoeff();
+  double total = 0;
+  for (int i = 0; i < count_; ++i)
+    total += std::max(violation(i), 0.0) * (i < elastic_ ? sides_[i].price : 1);
+  start_centred(total, length_);
+  return iterate(chain, budget);
 }
 
-bool InteriorPoint::gave_up_a_limit() const {
-  bool gave = false;
-  for (int i = 0; i < count(); ++i) {
-    const Side& side = sides_[i];
-    const double given = state_(i, kGive) - state_(i, kSlack);
-    const double rounding = 1e-6 * std::abs(side.site->mean * side.scale);
-    if (std::abs(side.gap() + given) > 0.1 * (1 + std::abs(given)) + rounding) return false;
-    gave |= !side.is_margin && given > 0 && breaks_limit(*side.site);
+// The step to the cost's own minimum gives the scales: its decrement bounds the duality gap.
+bool InteriorPoint::minimise_cost(Chain& chain, int& budget) {
+  list_sides();
+  with_cost_ = true;
+  newton_.rows(NewtonSteps::kStiffness) = newton_.rows(NewtonSteps::kForce) = 0;
+  newton_.factorise(chain, 1, 0);
+  double total = newton_.solve(chain, true);
+  const auto changes = newton_.rows(NewtonSteps::kChange);
+  length_ = 1;
+  for (int i = 0; i < count_; ++i) {
+    length_ =
+        std::max({length_, std::abs(sides_[i].scale * changes[sides_[i].index]), violation(i)});
+    if (i < elastic_) total += sides_[i].price * std::max(violation(i), 0.0);
   }
-  return gave;
+  start_centred(std::max(total, 1.0), length_);
+  return iterate(chain, budget);
 }
 
-bool InteriorPoint::follow_bounds(Chain& chain, const VectorView& start, int& budget) {
-  if (scope_ == kLimitsOnly) return solve(chain, start, budget, kWithMargins);
-  for (int i = 0; i < count(); ++i) {
-    Side& side = sides_[i];
-    const double bound = side.scale > 0 ? side.site->bounds.lower : side.site->bounds.upper;
-    if (!side.is_margin || bound == side.bound) continue;
-    side.bound = bound;
-    const double price = state_(i, kForce) + state_(i, kSpare);
-    place_side(i, std::max(side.gap(), 2 * final_barrier_ / price), price, final_barrier_);
+// One more Newton step balances the multipliers y, but for the proximal term. Then Σ y × gap is the
+// same on all paths, up to that imbalance, and if it is negative, none keeps all the sides.
+bool InteriorPoint::has_certificate(Chain& chain) {
+  scatter(NewtonSteps::kForce, all(kMultiplier));
+  double imbalance = std::sqrt(proximal_ * newton_.solve(chain, false)), weighted_gap = 0;
+  const auto changes = newton_.rows(NewtonSteps::kChange);
+  for (int i = 0; i < count_; ++i) {
+    const double balanced =
+        state_(i, kMultiplier) - state_(i, kStiffness) * sides_[i].scale * changes[sides_[i].index];
+    weighted_gap += std::max(balanced, 0.0) * (state_(i, kGap) + tolerance(i));
+    imbalance += std::max(-balanced, 0.0);
   }
-  return iterate(chain, start, budget);
+  if (getenv("IP"))
+    printf("  certificate gap %g imbalance %g L %g\n", weighted_gap, imbalance, length_);
+  return weighted_gap + imbalance * kMethod.certified_radius * length_ < 0;
+}
+
+void InteriorPoint::write_solution(Chain& chain, const Rows& rows) {
+  newton_.write_means(chain);
+  scatter(NewtonSteps::kForce, all(kMultiplier));
+  chain.clear_sites();
+  chain.for_each_site([&](int, Site& site) {
+    const std::size_t index = chain.index(site);
+    const double stiffness = newton_.rows(NewtonSteps::kStiffness)[index];
+    if (!with_cost_ || !(stiffness > 0)) return;
+    site.precision =
+        std::min(stiffness, kSettings.ep.sharpest / reference_variance(rows[index], site));
+    site.shift = newton_.rows(NewtonSteps::kForce)[index] + site.precision * site.mean;
+  });
 }
 
 }  // namespace pathep

@@ -1,72 +1,88 @@
-// The fall-back when EP stalls: a primal–dual interior-point method on the same chain.
+// Mehrotra's predictor–corrector method for one elastic problem on a chain:
 //
-// It minimises the cost plus a price on every violation, which always has a solution. Margins are
-// cheapest, so they give way first; true limits come next, and firm limits never give. Each Newton
-// step is one choice of sites. It stops at barrier weight 1, where they are close to EP's.
+//   minimise  [the chain's cost] + Σ price × violation,   subject to the hard sides.
+//
+// A side is one end of a row's interval, with gap = scale × (z − bound). It has
+// gap + violation = slack and multiplier + spare = price, all four positive, and the method follows
+// slack × multiplier = violation × spare = μ down to a final μ. A hard side has no violation.
 #pragma once
 
-#include <limits>
 #include <vector>
 
-#include "riccati/chain.hpp"
+#include "qp/row.hpp"
+#include "riccati/newton_steps.hpp"
 
 namespace pathep {
 
+struct Side {
+  std::size_t index;  // of its row
+  double bound, scale;
+  double price;      // per unit of gap; infinite if it is hard
+  double width;      // to the opposite side, in units of gap
+  double final_mu;   // 0 goes on to the tolerance
+  double tolerance;  // of the gap, rounding aside
+};
+
 class InteriorPoint {
  public:
-  // Without its margins, a problem's true limits are dearer.
-  enum Scope { kWithMargins, kLimitsOnly };
-  static constexpr int kAll = std::numeric_limits<int>::max();
+  explicit InteriorPoint(const ChainShape& shape);
 
-  // It keeps nothing between rescues, so a copy only reserves the same room.
-  explicit InteriorPoint(const ChainShape& shape)
-      : InteriorPoint(Eigen::Index{4} * shape.rows * shape.capacity) {}
-  InteriorPoint(const InteriorPoint& other) : InteriorPoint(other.state_.rows()) {}
-  InteriorPoint(InteriorPoint&&) = default;
-  InteriorPoint& operator=(const InteriorPoint& other) { return *this = InteriorPoint(other); }
-  InteriorPoint& operator=(InteriorPoint&&) = default;
+  // The path that each solve starts from and moves.
+  NewtonSteps& path() { return newton_; }
+  // The sides of the next solve.
+  std::vector<Side>& sides() { return sides_; }
 
-  // Overwrites the sites, and leaves the chain's means at the solution. Each pass over the chain
-  // takes one from `budget`. Returns whether it converged. Only the limits of the first `stages`
-  // stages count.
-  bool solve(Chain& chain, const VectorView& start, int& budget, Scope scope, int stages = kAll);
-  // Solves with margins again, after some bounds have been moved past the last solution.
-  bool follow_bounds(Chain& chain, const VectorView& start, int& budget);
+  // Leaves the cost out, and stops as soon as no side is violated. `cost_curvature` is the largest
+  // pivot of the cost alone. Each iteration takes one from `budget`. Both return whether they
+  // converged.
+  bool minimise_violation(Chain& chain, double cost_curvature, int& budget);
+  bool minimise_cost(Chain& chain, int& budget);
 
-  // Whether the last solve paid for breaking a limit, and its sides agree with the chain; if not,
-  // any violation is rounding.
-  bool gave_up_a_limit() const;
+  // After a solve: how far a side is violated, and the error of that; both in units of gap.
+  double violation(int side) const { return -state_(side, kGap); }
+  double tolerance(int side) const { return state_(side, kTolerance); }
+  // Whether the last violation's multipliers prove, by Farkas' lemma, that no path keeps all sides.
+  bool has_certificate(Chain& chain);
+  // Gives the chain the path as its means, and the barrier terms as its sites.
+  void write_solution(Chain& chain, const Rows& rows);
 
  private:
-  // One side of a limit or of a margin. Its gap is (z − bound) × scale, in unit deviations.
-  struct Side {
-    Site* site;
-    double bound, scale;
-    bool is_margin;
-
-    double gap() const { return (site->mean - bound) * scale; }
+  enum Field {
+    kSlack,
+    kMultiplier,
+    kViolation,
+    kSpare,
+    kGap,
+    kTolerance,
+    kFinal,  // the μ that it ends at
+    kStiffness,
+    kSlackTarget,  // of the two products, in this step
+    kViolationTarget,
+    kRest,  // the change of the gap at which the multiplier would not change
+    kSlackStep,
+    kMultiplierStep,
+    kViolationStep,
+    kFields
   };
-  // What is kept of each side: gap + give = slack, and force + spare = its price. The last three
-  // belong to the current Newton step.
-  enum Field { kForce, kSlack, kSpare, kGive, kStiffness, kPreferredGap, kGap, kFields };
 
-  explicit InteriorPoint(Eigen::Index most_sides);
-  int count() const { return static_cast<int>(sides_.size()); }
-  bool counts(int stage, const Site& site) const { return stage < stages_ && site.is_bounded(); }
-  double typical_force(Chain& chain, const VectorView& start);
-  void list_sides(Chain& chain, double force);
-  void place_side(int side, double slack, double price, double barrier);
-  bool iterate(Chain& chain, const VectorView& start, int& budget);
-  void write_sites(Chain& chain, double barrier);
-  double take_step(double barrier);
-  auto all(Field field) { return state_.col(field).head(count()); }
+  auto all(Field field) { return state_.col(field).head(count_); }
+  auto elastic(Field field) { return state_.col(field).head(elastic_); }
+  void list_sides();
+  void measure_gaps();
+  bool is_feasible() { return (all(kGap) >= -2 * all(kTolerance)).all(); }
+  void start_centred(double mu, double length);
+  double excess_mu(double step);
+  void scatter(NewtonSteps::RowField field, const Eigen::Ref<const Eigen::ArrayXd>& values);
+  double find_direction(Chain& chain);
+  bool iterate(Chain& chain, int& budget);
 
-  std::vector<Side> sides_;
+  NewtonSteps newton_;
+  std::vector<Side> sides_;  // the elastic ones first
   Eigen::Array<double, Eigen::Dynamic, kFields> state_;
-
-  Scope scope_ = kWithMargins;
-  int stages_ = kAll;
-  double final_barrier_ = 1;
+  Eigen::ArrayXd work_;
+  int count_ = 0, elastic_ = 0;
+  bool with_cost_ = false;
+  double length_ = 1, cost_curvature_ = 1, proximal_ = 0;
 };
 
 }  // namespace pathep

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "base/threads.hpp"
 
@@ -9,157 +10,112 @@ namespace pathep {
 namespace {
 
 constexpr double kRoundingOfNoise = 1e-8;  // relative: the sharpest sites cost w[0] half its digits
-constexpr double kStill = 1e-3;            // a move of w[0] that is of no account
-constexpr int kStillSweeps = 6;
-constexpr double kLargestStillResidual = 100;
 
-constexpr int kNearestStages = 3;
-constexpr double kAcceptableAfterBarrier = 0.3;
-constexpr int kBarrierPasses = 60;  // with fewer left in the budget, more sweeps are a better use
-
-// Moves each bound that the mean has crossed a little past the mean, as far as its limit allows.
-bool shrink_margins(Chain& chain) {
-  bool moved = false;
-  chain.for_each_site([&](int, Site& site) {
-    const double excess = site.bounds.excess(site.mean);
-    if (!(excess > 0)) return;
-    const double room = 0.1 * excess + 0.02 * std::sqrt(site.unit_variance);
-    if (site.mean < site.bounds.lower) {
-      site.bounds.lower = std::max(site.mean - room, site.limit.lower);
-    } else {
-      site.bounds.upper = std::min(site.mean + room, site.limit.upper);
+bool breaks_immovable_limit(Chain& chain, const Rows& rows) {
+  for (int i = 0; i < chain.length(); ++i) {
+    for (int row = 0; row < chain.row_count(i); ++row) {
+      const Site& site = chain.site(i, row);
+      if (site.precision == 0 && site.shift == 0 && breaks_limit(chain, rows, i, row)) return true;
     }
-    moved = true;
-  });
-  return moved;
-}
-
-template <class Test>
-bool any_site(Chain& chain, Test test) {
-  bool found = false;
-  chain.for_each_site([&](int, const Site& site) { found |= test(site); });
-  return found;
-}
-
-bool has_margin(const Site& site) {
-  return site.is_bounded() &&
-         (site.bounds.lower != site.limit.lower || site.bounds.upper != site.limit.upper);
-}
-
-bool breaks_movable_limit(const Site& site) { return site.is_bounded() && breaks_limit(site); }
-
-// Stricter, as a stall may end outside an interval that is far narrower than the noise.
-bool misses_limit(const Site& site) {
-  const double width = site.limit.width();
-  const double size = std::isfinite(width) && width > 0 ? width : std::abs(site.mean);
-  const double allowed = std::max(1e-5 * size, 1e-7 * std::sqrt(site.unit_variance));
-  return site.is_bounded() && site.limit.excess(site.mean) > allowed;
+  }
+  return false;
 }
 
 }  // namespace
 
 Solver::Solver(const ChainShape& shape)
-    : barrier_(shape), before_(shape.noises), after_(shape.noises) {}
-
-SolveReport Solver::solve(Chain& chain, const VectorView& start, const Accuracy& accuracy,
-                          int window, Warmth warmth, int& budget) {
-  SweepSettings settings{accuracy.cutoff, 1, accuracy.residual / 4, warmth == Warmth::kNew};
-  Accuracy wanted = accuracy;
-  if (warmth != Warmth::kWarm) {  // it gives up where a plan does, so both shrink the same margins
-    wanted.stall_limit = kConverged.stall_limit;
-    wanted.nearly_settled = 0;
-  }
-  Status status = iterate(chain, start, wanted, window, settings, budget);
-  if (status != Status::kNotConverged) return {status};
-  if (budget >= kBarrierPasses) return rescue(chain, start, accuracy, budget);
-  settings.first = false;
-  settings.step = 0.5;
-  while (status == Status::kNotConverged && budget > 0 && after_.allFinite()) {
-    status = iterate(chain, start, accuracy, chain.length(), settings, budget);
-  }
-  return {status, false, !after_.allFinite()};
+    : elastic_(shape), before_(shape.noises), after_(shape.noises) {
+  relaxed_.reserve(std::size_t(shape.rows) * shape.capacity);
 }
 
-Status Solver::iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
-                       SweepSettings settings, int& budget) {
+// Returns whether it converged.
+bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, SweepOptions options,
+                     int stall_limit, int due, int& budget) {
+  const Settings::Ep& ep = kSettings.ep;
+  const Effort effort = options.effort;
+  const bool may_narrow = state_.settled && effort == Effort::kRealTime;
   double best = kInfinity;
-  int stalls = 0, still = 0;
-
   chain.first_noise(start, after_);
-  while (budget > 0) {
+  for (int stalls = 0; budget > 0; options.first = false) {
     --budget;
     before_.swap(after_);
-    const int end = accuracy.whole_chain || window >= chain.length()
+    const int end = effort == Effort::kConverged || due >= chain.length()
                         ? chain.length()
-                        : std::max(window, chain.propagate_means(start));
-    const SweepReport report = sweep(chain, start, end, settings);
+                        : std::max(due, chain.propagate_means(start));
+    const SweepReport& report = last_sweep_ = sweep(chain, rows, start, end, options);
     chain.first_noise(start, after_);
     const double move = (after_ - before_).norm() - kRoundingOfNoise * after_.norm();
-    if (!std::isfinite(move + report.residual)) break;
+    if (getenv("EP"))
+      printf("  sweep end %d res %.3g move %.3g out %d cond %.3g\n", end, report.residual, move,
+             report.outside, chain.condition_number());
+    if (!std::isfinite(move + report.residual)) return false;
 
-    const Status result = report.unavoidable_violation ? Status::kInfeasible : Status::kOk;
-    if (report.residual <= accuracy.residual && move <= accuracy.first_noise) return result;
-
-    stalls = report.residual < 0.9 * best ? 0 : stalls + 1;
+    stalls = report.residual < ep.progress * best ? 0 : stalls + 1;
     best = std::min(best, report.residual);
-    still = move <= kStill && report.residual <= kLargestStillResidual ? still + 1 : 0;
-    if (stalls >= accuracy.stall_limit) {
-      const bool is_near = std::max(report.residual, move) <= accuracy.acceptable;
-      // Limits that leave almost no room trade force for ever, but that moves nothing.
-      if (!is_near && !(accuracy.after_barrier && still >= kStillSweeps)) break;
-      chain.propagate_means(start);
-      return any_site(chain, misses_limit) ? Status::kNotConverged : result;
-    }
-    settings.first = false;
-    window = std::max(report.unsettled, 1);
-    if (report.residual <= accuracy.nearly_settled) window = std::min(window, kNearestStages);
+    const bool converged =
+        stalls < stall_limit
+            ? report.residual <= ep.residual[effort] && move <= ep.first_noise[effort]
+            : std::max(report.residual, move) <= ep.acceptable[effort];
+    if (converged && !report.outside) return chain.condition_number() <= ep.largest_condition;
+    if (stalls >= stall_limit) return false;
+    due = std::max(report.unsettled, 1);
+    if (may_narrow && report.residual <= ep.nearly_settled) due = std::min(due, ep.nearest_stages);
     checkpoint();
   }
-  return Status::kNotConverged;
-}
-
-// An unstable plant that has been lost outgrows double precision, but its first stages do not.
-bool Solver::is_unavoidable_early(Chain& chain, const VectorView& start, int& budget) {
-  if (budget < kBarrierPasses) return false;
-  for (int stages = 1; stages < chain.length() && budget >= 2 * kBarrierPasses; stages *= 2) {
-    if (!barrier_.solve(chain, start, budget, InteriorPoint::kLimitsOnly, stages)) break;
-    if (barrier_.gave_up_a_limit()) return true;
-  }
-  barrier_.solve(chain, start, budget, InteriorPoint::kLimitsOnly);
   return false;
 }
 
-SolveReport Solver::rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy,
-                           int& budget) {
-  // Many margins together, or a long lever, can outbid a limit that could be kept.
-  const bool kept = any_site(chain, has_margin) &&
-                    barrier_.solve(chain, start, budget, InteriorPoint::kWithMargins) &&
-                    !any_site(chain, breaks_movable_limit);
-  if (!kept) {
-    const bool solved = barrier_.solve(chain, start, budget, InteriorPoint::kLimitsOnly);
-    if (any_site(chain, breaks_movable_limit)) {
-      const bool proved =
-          (solved && barrier_.gave_up_a_limit()) || is_unavoidable_early(chain, start, budget);
-      return {proved ? Status::kInfeasible : Status::kNotConverged, false, true};
+Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort,
+                      bool warm, int due, int& budget) {
+  const int first_budget = budget;
+  if (!state_.sites_fitted) warm = false;
+  if (!warm) chain.clear_sites();
+  if (!warm || !state_.settled) due = chain.length();
+  state_ = {false, true, warm, false};
+  // A cold start gives up where a plan does, so that both relax the same margins.
+  const int stall_limit = kSettings.ep.stall_limit[warm ? effort : Effort::kConverged];
+  bool converged = iterate(chain, rows, start, {effort, !warm}, stall_limit, due, budget);
+
+  Outcome outcome;
+  if (!converged && budget < kSettings.interior_point.least_budget) {
+    converged =
+        iterate(chain, rows, start, {effort, false, 0.5}, budget + 1, chain.length(), budget);
+    state_.sites_fitted = after_.allFinite();
+    if (!converged) outcome.status = Status::kNotConverged;
+  } else if (!converged) {
+    const ElasticReport report = elastic_.solve(chain, rows, start, relaxed_, budget);
+    outcome.status = report.status;
+    outcome.work.margins_relaxed = report.margins_relaxed;
+    elastic_.write_solution(chain, relaxed_);
+    state_.fell_back = true;
+    if (!iterate(chain, relaxed_, start, {effort}, stall_limit, chain.length(), budget)) {
+      elastic_.write_solution(chain, relaxed_);
+      state_.sites_fitted = false;
+      state_.has_means = true;
     }
   }
-  const bool bounds_moved = shrink_margins(chain);
-  if (bounds_moved) barrier_.follow_bounds(chain, start, budget);
-
-  Accuracy thorough = accuracy;
-  thorough.stall_limit *= 2;
-  thorough.acceptable = kAcceptableAfterBarrier;
-  thorough.after_barrier = true;
-  for (const double step : {1.0, 0.5}) {
-    const SweepSettings settings{accuracy.cutoff, step, accuracy.residual / 4, false};
-    const Status status = iterate(chain, start, thorough, chain.length(), settings, budget);
-    if (status != Status::kNotConverged) return {status, bounds_moved, false};
-    // The barrier's path keeps the limits, which EP's last iterate may not.
-    if (budget >= kBarrierPasses) barrier_.solve(chain, start, budget, InteriorPoint::kWithMargins);
+  state_.settled = converged;
+  if (outcome.status == Status::kOk && (last_sweep_.immovable_outside || state_.fell_back)) {
+    complete_means(chain, start);  // a row that no control moves is its own certificate
+    if (breaks_immovable_limit(chain, rows)) outcome.status = Status::kInfeasible;
   }
-  const bool unavoidable =
-      any_site(chain, [](const Site& site) { return !site.is_bounded() && breaks_limit(site); });
-  return {unavoidable ? Status::kInfeasible : Status::kNotConverged, bounds_moved, true};
+  outcome.work.sweeps = first_budget - budget;
+  outcome.work.residual = state_.sites_fitted ? last_sweep_.residual : 0;
+  outcome.work.fell_back = state_.fell_back;
+  return outcome;
+}
+
+void Solver::complete_means(Chain& chain, const VectorView& start) {
+  if (!state_.has_means) chain.propagate_means(start);
+  state_.has_means = true;
+}
+
+// Without EP's sites, it is Laplace's approximation.
+double Solver::log_evidence_beyond_cost(Chain& chain, const Rows& rows,
+                                        const VectorView& start) const {
+  const double volume = chain.log_volume();
+  if (!state_.sites_fitted) return volume;
+  return volume + log_evidence_of_sites(chain, state_.fell_back ? relaxed_ : rows, start);
 }
 
 }  // namespace pathep

@@ -1,54 +1,49 @@
-// Runs EP on a chain until it converges, and falls back on the barrier method when it stalls.
+// Runs EP on a chain until it converges. If it stalls, the elastic problem says what must give way,
+// and EP goes on from that solution; if it stalls again, that solution is the answer.
 #pragma once
 
 #include "base/status.hpp"
-#include "qp/interior_point.hpp"
+#include "qp/elastic.hpp"
 #include "qp/sweep.hpp"
-#include "riccati/chain.hpp"
 
 namespace pathep {
-
-struct Accuracy {
-  double first_noise;          // converged when a sweep moves w[0] by less than this,
-  double residual;             // and no site by more than this
-  double nearly_settled;       // below this residual, only the nearest stages are fitted again
-  double acceptable;           // a stall below this residual is rounding, not failure
-  double cutoff;               // see SweepSettings
-  int stall_limit;             // sweeps without progress that make a stall
-  bool whole_chain;            // fit every site in every sweep, even the trusted ones
-  bool after_barrier = false;  // a stall is acceptable too if w[0] stands still
-};
-
-inline constexpr Accuracy kConverged{1e-8, 1e-8, 0, 1e-2, 8.5, 12, true};
-inline constexpr Accuracy kRealTime{0.045, 0.09, 0.35, 0.15, 4.0, 5, false};
-
-// Of a chain's sites: fitted to an earlier state, or not at all. New ones also take their unit
-// variances from the first sweep.
-enum class Warmth { kWarm, kCold, kNew };
-
-struct SolveReport {
-  Status status = Status::kOk;
-  bool bounds_moved = false;   // margins gave way, so the caller must write its bounds again
-  bool sites_spoiled = false;  // the sites are no start for another solve
-};
 
 class Solver {
  public:
   explicit Solver(const ChainShape& shape);
 
-  // Starts from the sites as they are. The first sweep covers at least `window` stages. Each pass
-  // takes one from `budget`. Afterwards chain.noise_mean(0) is the answer; other means need
-  // Chain::propagate_means.
-  SolveReport solve(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
-                    Warmth warmth, int& budget);
+  // Starts from the chain's sites if `warm`. The first sweep covers at least `due` stages. Each
+  // pass takes one from `budget`. Afterwards chain.noise_mean(0) is the answer.
+  Outcome solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort, bool warm,
+                int due, int& budget);
+
+  // After the sites of `other` have been taken over.
+  void inherit(const Solver& other) {
+    state_ = {false, other.state_.sites_fitted, other.state_.settled, false};
+  }
+
+  // Of the last solve. The means of all stages are worked out only when they are asked for.
+  void complete_means(Chain& chain, const VectorView& start);
+  // EP's log evidence, less the costs of the mean path.
+  double log_evidence_beyond_cost(Chain& chain, const Rows& rows, const VectorView& start) const;
+
+  void archive(Archive& archive) { archive(relaxed_, state_); }
 
  private:
-  Status iterate(Chain& chain, const VectorView& start, const Accuracy& accuracy, int window,
-                 SweepSettings settings, int& budget);
-  bool is_unavoidable_early(Chain& chain, const VectorView& start, int& budget);
-  SolveReport rescue(Chain& chain, const VectorView& start, const Accuracy& accuracy, int& budget);
+  bool iterate(Chain& chain, const Rows& rows, const VectorView& start, SweepOptions options,
+               int stall_limit, int due, int& budget);
 
-  InteriorPoint barrier_;
+  struct State {
+    bool fell_back = false;
+    bool sites_fitted = false;  // by EP, and not by the interior-point method
+    bool settled = false;       // so that a sweep may skip the sites that are trusted
+    bool has_means = false;
+  };
+
+  ElasticSolver elastic_;
+  Rows relaxed_;
+  State state_;
+  SweepReport last_sweep_;
   Vector before_, after_;
 };
 

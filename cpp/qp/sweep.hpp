@@ -1,35 +1,31 @@
 // One sweep of Expectation Propagation: each site is fitted in turn so that its row has the
-// moments that the true interval would give it.
+// moments that its bounds would give it.
 #pragma once
 
+#include "qp/row.hpp"
 #include "riccati/chain.hpp"
 
 namespace pathep {
 
-struct SweepSettings {
-  double cutoff = 8.5;  // a bound this many deviations away gets no factor
-  double step = 1;      // the share of each update that is taken
-  double settled = 0;   // the residual up to which a site counts as settled
-  bool first = false;   // no site has been fitted yet
+struct SweepOptions {
+  Effort effort = Effort::kConverged;
+  bool first = false;  // no site has been fitted yet, so the variances are the costs' own
+  double step = 1;     // the share of each update that is taken
 };
 
 struct SweepReport {
-  double residual = 0;  // the largest change in a row's mean or deviation, over that deviation
-  int unsettled = 0;    // the leading stages that hold all the unsettled sites
-  bool unavoidable_violation = false;  // a row that no control can move is outside its limit
+  double residual = 0;   // the largest change in a row's mean or deviation, over that deviation
+  int unsettled = 0;     // the leading stages that hold all the unsettled sites
+  bool outside = false;  // a site found its row outside its hard limit
+  bool immovable_outside = false;  // so is a row that no control moves
 };
 
 // Fits the sites of the first `end` stages.
-SweepReport sweep(Chain& chain, const VectorView& start, int end, const SweepSettings& settings);
+SweepReport sweep(Chain& chain, const Rows& rows, const VectorView& start, int end,
+                  const SweepOptions& options);
 
-// EP's log evidence, less the costs of the mean path (w·w/2 among them), which the caller knows.
+// What the sites add to EP's log evidence, beside Chain::log_volume and the costs of the mean path.
 // Taking every factor at the mean path keeps large offsets from cancelling.
-double log_evidence_beyond_cost(Chain& chain, const VectorView& start);
-
-// Whether the site's mean is outside its true limit by more than the solvers' own error.
-inline bool breaks_limit(const Site& site) {
-  const double excess = site.limit.excess(site.mean) - 16 * kEpsilon * std::abs(site.mean);
-  return excess > 0 && square(excess) > 1e-6 * site.unit_variance;
-}
+double log_evidence_of_sites(Chain& chain, const Rows& rows, const VectorView& start);
 
 }  // namespace pathep

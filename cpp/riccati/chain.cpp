@@ -12,19 +12,25 @@ template <class K>
 constexpr int kNoisesAtOnce = K::kSize == 0 || K::kSize >= 8 ? 8 : 1;
 
 // Integrates noises [first, end) out of the message, the last one first. `crosses` gets S g for
-// each, as it is when its turn comes.
+// each, as it is when its turn comes. `stiffest` rises to the largest gᵀSg.
 template <class K>
 PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, bool sited,
-                             double* precision, double* shift, double* crosses) {
+                             double* precision, double* shift, double* crosses, double& stiffest) {
   const int n = k.size(), count = kNoisesAtOnce<K> == 1 ? 1 : end - first;
   const double* noises = stage.noise + first * n;
   double* gains = stage.gains + first * n;
   for (int j = 0; j < count; ++j) k.multiply(crosses + j * n, precision, noises + j * n);
   for (int j = count - 1; j >= 0; --j) {
     const double *noise = noises + j * n, *cross = crosses + j * n;
-    const double own_precision = sited ? 1 + stage.sites[first + j].precision : 1;
-    const double own_shift = sited ? stage.sites[first + j].shift : 0;
-    const double variance = 1 / (own_precision + std::max(k.dot(noise, cross), 0.0));
+    double own_precision = stage.noise_precision[first + j],
+           own_shift = stage.noise_shift[first + j];
+    if (sited) {
+      own_precision += stage.sites[first + j].precision;
+      own_shift += stage.sites[first + j].shift;
+    }
+    const double curvature = std::max(k.dot(noise, cross), 0.0);
+    const double variance = 1 / (own_precision + curvature);
+    stiffest = std::max(stiffest, curvature);
     const double feedforward = (k.dot(noise, shift) + own_shift) * variance;
     stage.variances[first + j] = variance;
     stage.feedforward[first + j] = feedforward;
@@ -42,9 +48,10 @@ PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end,
   if constexpr (kNoisesAtOnce<K> > 1) k.subtract_product(precision, crosses, gains, count);
 }
 
-// Carries the message exp(s·x − xᵀSx/2) back through stages [first, end).
+// Carries the message exp(s·x − xᵀSx/2) back through stages [first, end). Returns the
+// largest gᵀSg.
 template <class K>
-void backward_pass(const K k, Chain& chain, int first, int end) {
+double backward_pass(const K k, Chain& chain, int first, int end) {
   const int first_row = chain.shape().first_state_row();
   const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
   PassMemory<K> memory(k, chain);
@@ -52,6 +59,7 @@ void backward_pass(const K k, Chain& chain, int first, int end) {
   k.copy(precision, chain.stage(end - 1).later_precision, n);
   k.copy(shift, chain.stage(end - 1).later_shift);
   Pacer pacer;
+  double stiffest = 0;
   for (int i = end - 1; i >= first; --i) {
     const Stage stage = chain.stage(i);
     pace(k, stage, noises, pacer);
@@ -70,7 +78,7 @@ void backward_pass(const K k, Chain& chain, int first, int end) {
     }
     for (int left = noises; left > 0; left -= kNoisesAtOnce<K>) {
       eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, first_row > 0, precision,
-                shift, memory.product());
+                shift, memory.product(), stiffest);
     }
     k.multiply(cross, precision, stage.offset);
     k.add_scaled(shift, cross, -1.0);
@@ -80,6 +88,7 @@ void backward_pass(const K k, Chain& chain, int first, int end) {
   }
   k.copy(chain.front_precision().data(), precision, n);
   k.copy(chain.front_shift().data(), shift);
+  return stiffest;
 }
 
 template <class K>
@@ -114,12 +123,14 @@ Chain::Chain(const ChainShape& shape)
       dynamics_(padded_ * (2 * padded_ + shape.noises), shape.capacity, shape.shared_dynamics),
       precisions_(padded_ * padded_, shape.capacity, shape.shared_precision),
       rows_(padded_ * shape.rows, shape.capacity, shape.shared_rows),
-      own_(padded_ * (padded_ + shape.noises + 4) + padded_size(3 * shape.noises), shape.capacity,
+      own_(padded_ * (padded_ + shape.noises + 4) + padded_size(5 * shape.noises), shape.capacity,
            false),
       end_(padded_ * (padded_ + 1)),
       scratch_(padded_ * (2 * padded_ + 3)),
       sites_(paced_vector<std::vector<Site>>(std::size_t(shape.rows) * shape.capacity)),
-      row_counts_(shape.capacity, shape.rows) {}
+      row_counts_(shape.capacity, shape.rows) {
+  for (int i = 0; i < shape.capacity; ++i) per_noise(stage(i).noise_precision).setOnes();
+}
 
 void Chain::push_back() { stale_ = ++length_; }
 
@@ -159,7 +170,9 @@ void Chain::pass_back(int first, int end) {
     std::copy_n(end_.data(), padded_, last.later_shift);
     std::copy_n(end_.data() + padded_, padded_ * padded_, last.later_precision);
   }
-  with_kernels(padded_, [&](auto kernels) { backward_pass(kernels, *this, first, end); });
+  const double stiffest = with_kernels(
+      padded_, [&](auto kernels) { return backward_pass(kernels, *this, first, end); });
+  stiffest_ = end - first == length_ ? stiffest : std::max(stiffest_, stiffest);
   stale_ = 0;
 }
 
@@ -174,20 +187,19 @@ int Chain::propagate_means(const VectorView& start) {
   return with_kernels(padded_, [&](auto kernels) { return mean_pass(kernels, *this, start); });
 }
 
-void Chain::visit_marginals(const VectorView& start,
-                            const std::function<void(const Site&, double, double)>& on_site,
-                            const std::function<void(int, const MatrixView&)>& on_stage) {
+void Chain::visit_marginals(
+    const VectorView& start, const std::function<void(const Site&, double, double)>& on_site,
+    const std::function<void(int, const VectorView&, const MatrixView&)>& on_stage) {
   backward();
   with_kernels(padded_, [&](auto kernels) {
-    forward_pass(
+    forward_pass<false>(
         kernels, *this, start, length_,
         [&](Site& site, double mean, double variance, Correction&) {
-          site.mean = mean;
           if (on_site) on_site(site, mean, variance);
           return false;
         },
-        [&](int i, double* covariance) {
-          if (on_stage) on_stage(i, square_matrix(covariance));
+        [&](int i, double* mean, double* covariance) {
+          if (on_stage) on_stage(i, vector(mean), square_matrix(covariance));
         });
   });
 }
@@ -208,8 +220,18 @@ void Chain::costate(int i, Eigen::Ref<Vector> out) {
             .lazyProduct(vector(at.mean)) -
         vector(at.later_shift) - vector(at.shift);
   for (int r = 0; r < at.row_count; ++r) {
-    out += (at.sites[r].precision * at.sites[r].mean - at.sites[r].shift) * row(i, r);
+    out -= at.sites[r].multiplier() * row(i, r);
   }
+}
+
+double Chain::row_magnitude(int i, int row) {
+  return row < shape_.first_state_row() ? std::abs(noise_mean(i)[row])
+                                        : this->row(i, row).cwiseProduct(mean(i)).lpNorm<1>();
+}
+
+double Chain::condition_number() {
+  backward();
+  return stiffest_ * per_noise(stage(0).variances).maxCoeff();
 }
 
 Matrix Chain::feedback(int i) {
@@ -235,8 +257,8 @@ double Chain::log_volume() {
 }
 
 void Chain::archive(Archive& archive) {
-  archive(head_, length_, stale_, dynamics_.data, precisions_.data, rows_.data, own_.data, end_,
-          sites_, row_counts_);
+  archive(head_, length_, stale_, stiffest_, dynamics_.data, precisions_.data, rows_.data,
+          own_.data, end_, sites_, row_counts_);
 }
 
 }  // namespace pathep

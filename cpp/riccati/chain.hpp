@@ -1,7 +1,8 @@
 // A Gaussian Markov chain with quadratic costs and scalar sites, over a window of stages:
 //
-//   x[i+1] = A x[i] + G w[i] + offset,   w[i] ~ N(0, I),
-//   weighted by exp(pull·x − xᵀ weight x / 2) and by each site, at x = x[i+1].
+//   x[i+1] = A x[i] + G w[i] + offset,
+//   weighted by exp(shift·x − xᵀ precision x / 2) and by each site, at x = x[i+1],
+//   and by exp(noise_shift w_j − noise_precision w_j² / 2) for each noise; by default, N(0, 1).
 //
 // G may have any rank. The noises are eliminated one at a time, so nothing is ever factorised:
 // given y, the state with the noises before j added, w_j ~ N(feedforward_j − gain_j·y, variance_j).
@@ -43,6 +44,7 @@ struct Stage {
   double *later_precision, *later_shift;  // the message on x[i+1] from all later stages
   double *gains, *mean;
   double *feedforward, *variances, *noise_mean;
+  double *noise_precision, *noise_shift;
   Site* sites;
   int row_count;
 };
@@ -61,6 +63,10 @@ class Chain {
   // Where stage i is stored; it stays there while the window moves.
   int slot(int i) const { return head_ + i - (head_ + i >= shape_.capacity ? shape_.capacity : 0); }
 
+  // Where a site is stored, for tables that are kept beside the chain.
+  std::size_t index(int i, int row) const { return std::size_t(slot(i)) * shape_.rows + row; }
+  std::size_t index(const Site& site) const { return &site - sites_.data(); }
+
   // A new stage holds whatever its slot last held, so set all that is not shared.
   void push_back();
   void pop_front(int count);
@@ -73,11 +79,13 @@ class Chain {
   VectorMap offset(int i) { return touch(i), vector(stage(i).offset); }
   MatrixMap precision(int i) { return touch(i), square_matrix(stage(i).precision); }
   VectorMap shift(int i) { return touch(i), vector(stage(i).shift); }
+  VectorMap noise_precision(int i) { return touch(i), per_noise(stage(i).noise_precision); }
+  VectorMap noise_shift(int i) { return touch(i), per_noise(stage(i).noise_shift); }
   // A further cost on the last state, whichever stage that is.
   MatrixMap end_precision() { return touch(length_ - 1), square_matrix(end_.data() + padded_); }
   VectorMap end_shift() { return touch(length_ - 1), vector(end_.data()); }
   // Call touch(i) after changing a site's factor.
-  Site& site(int i, int row) { return sites_[std::size_t(slot(i)) * shape_.rows + row]; }
+  Site& site(int i, int row) { return sites_[index(i, row)]; }
   void touch(int i) { stale_ = std::max(stale_, i + 1); }
   void clear_sites();
 
@@ -97,17 +105,22 @@ class Chain {
   // Posterior means of every state, noise and site, from the known first state. Returns the
   // number of leading stages that hold all the sites whose mean has left its trusted interval.
   int propagate_means(const VectorView& start);
-  // Calls on_site(site, mean, variance) for each row, and on_stage(i, covariance of x[i+1]) for
-  // each stage. Either may be empty. Writes the means of the states and the noises.
-  void visit_marginals(const VectorView& start,
-                       const std::function<void(const Site&, double, double)>& on_site,
-                       const std::function<void(int, const MatrixView&)>& on_stage);
+  // Calls on_site(site, mean, variance) for each row, and on_stage(i, mean, covariance) for each
+  // x[i+1]. Either may be empty. The stored means are left as they are.
+  void visit_marginals(
+      const VectorView& start, const std::function<void(const Site&, double, double)>& on_site,
+      const std::function<void(int, const VectorView&, const MatrixView&)>& on_stage);
 
   // Readers, valid after the pass that writes them.
   int row_count(int i) const { return row_counts_[slot(i)]; }
   VectorMap mean(int i) { return vector(stage(i).mean); }  // of x[i+1]
-  VectorMap noise_mean(int i) { return {stage(i).noise_mean, shape_.noises}; }
+  VectorMap noise_mean(int i) { return per_noise(stage(i).noise_mean); }
   VectorMap row(int i, int row) { return vector(stage(i).rows + row * padded_); }
+  // Σ |c_k x_k| at the means: the size that a row's rounding error is relative to.
+  double row_magnitude(int i, int row);
+  // The stiffest message that a noise has met, over the least precision of the first noises.
+  // Rounding errors in w[0] are about this many times ε.
+  double condition_number();
   // The message on x[0] from all stages, after a backward pass that had work to do.
   MatrixMap front_precision() { return square_matrix(scratch_.data()); }
   VectorMap front_shift() { return vector(scratch_.data() + 2 * padded_ * padded_); }
@@ -141,9 +154,12 @@ class Chain {
             scalars,
             scalars + m,
             scalars + 2 * m,
+            scalars + 3 * m,
+            scalars + 4 * m,
             sites_.data() + at * shape_.rows,
             row_counts_[at]};
   }
+  const double* end_terms() const { return end_.data(); }  // the shift, then the precision
   double* scratch() { return scratch_.data(); }
 
   void archive(Archive& archive);
@@ -160,6 +176,7 @@ class Chain {
 
   void pass_back(int first, int end);
   VectorMap vector(double* data) const { return {data, shape_.states}; }
+  VectorMap per_noise(double* data) const { return {data, shape_.noises}; }
   MatrixMap square_matrix(double* data) const { return matrix(data, shape_.states); }
   MatrixMap matrix(double* data, int columns) const {
     return {data, shape_.states, columns, Eigen::OuterStride<>(padded_)};
@@ -168,7 +185,8 @@ class Chain {
   ChainShape shape_;
   int padded_, coupled_block_;
   int head_ = 0, length_ = 0;
-  int stale_ = 0;  // this many leading stages await the backward pass
+  int stale_ = 0;        // this many leading stages await the backward pass
+  double stiffest_ = 0;  // the largest gᵀSg since the last pass over all stages
   Blocks dynamics_, precisions_, rows_, own_;
   AlignedDoubles end_, scratch_;
   std::vector<Site> sites_;

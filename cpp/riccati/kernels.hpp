@@ -38,6 +38,11 @@ class Kernels {
     for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(x + i) * scale);
   }
 
+  // y_i = a_i b_i
+  PATHEP_INLINE void entrywise(double* y, const double* a, const double* b) const {
+    for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(a + i) * load(b + i));
+  }
+
   // y = a + b
   PATHEP_INLINE void add(double* y, const double* a, const double* b) const {
     for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(a + i) + load(b + i));

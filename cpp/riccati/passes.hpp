@@ -53,12 +53,13 @@ PATHEP_INLINE void drift_mean(const K& k, const Stage& stage, double* mean, doub
   k.add(mean, spare, stage.offset);
 }
 
-// Adds noise j to `mean`, and records that noise's own mean.
-template <class K>
-PATHEP_INLINE void add_noise_mean(const K& k, const Stage& stage, int j, double* mean) {
+// Adds noise j to `mean`, and returns that noise's own mean.
+template <bool Records = true, class K>
+PATHEP_INLINE double add_noise_mean(const K& k, const Stage& stage, int j, double* mean) {
   const double noise = stage.feedforward[j] - k.dot(stage.gains + j * k.size(), mean);
-  stage.noise_mean[j] = noise;
+  if constexpr (Records) stage.noise_mean[j] = noise;
   k.add_scaled(mean, stage.noise + j * k.size(), noise);
+  return noise;
 }
 
 // Moves `mean` from x[i] to x[i+1] under the posterior.
@@ -97,9 +98,10 @@ struct Correction {
 
 // Pushes mean and covariance through the first `end` stages. At each site it calls
 // on_site(site, mean of z, variance of z, correction), which returns whether to apply the
-// correction; after each stage, on_stage(i, padded covariance). The transitions of later stages
-// depend only on later sites, so a hook may refit its own site at once.
-template <class K, class OnSite, class OnStage>
+// correction; after each stage, on_stage(i, padded mean, padded covariance). The transitions of
+// later stages depend only on later sites, so a hook may refit its own site at once. With `Records`
+// it stores the means.
+template <bool Records, class K, class OnSite, class OnStage>
 void forward_pass(const K k, Chain& chain, const VectorView& start, int end, OnSite on_site,
                   OnStage on_stage) {
   const int n = k.size(), noises = chain.shape().noises, block = chain.coupled_block();
@@ -115,15 +117,14 @@ void forward_pass(const K k, Chain& chain, const VectorView& start, int end, OnS
     drift_mean(k, stage, mean, cross);
     if (i > 0) k.congruence(covariance, stage.transition, block, memory.product());
     for (int j = first_row; j < noises; ++j) {  // all of them, or none if they have sites
-      add_noise_mean(k, stage, j, mean);
+      add_noise_mean<Records>(k, stage, j, mean);
       add_noise_covariance(k, stage, j, covariance, cross, memory.spare(1));
     }
     for (int row = 0; row < stage.row_count; ++row) {
       Site& site = stage.sites[row];
       double row_mean, row_variance;
       if (row < first_row) {
-        add_noise_mean(k, stage, row, mean);
-        row_mean = stage.noise_mean[row];
+        row_mean = add_noise_mean<Records>(k, stage, row, mean);
         row_variance = add_noise_covariance(k, stage, row, covariance, cross, memory.spare(1));
       } else if (is_on_axis<K>(site)) {
         k.copy(cross, covariance + site.axis * n);
@@ -140,8 +141,8 @@ void forward_pass(const K k, Chain& chain, const VectorView& start, int end, OnS
       k.add_scaled(mean, cross, correction.mean_gain);
       k.add_outer(covariance, cross, correction.variance_gain);
     }
-    k.copy(stage.mean, mean);
-    on_stage(i, covariance);
+    if constexpr (Records) k.copy(stage.mean, mean);
+    on_stage(i, mean, covariance);
   }
 }
 

@@ -99,7 +99,7 @@ void Hazard::add_step(Step step, const Vector& state, const Vector& control, con
     for (int row = 0; row < set.matrix.rows(); ++row) {
       const auto [lag, deviation] = *row_deviation++;
       const Step due = step + lag;
-      if (deviation == 0 || due >= steps_) continue;
+      if (deviation == 0 || !set.enforcement[row].is_hard() || due >= steps_) continue;
       const Interval limit = set.limits.at(due, row);
       const double mean = set.value(due, row, expected_.col(lag), control);
       chances_ += tail(limit.upper - mean, deviation) + tail(mean - limit.lower, deviation);

@@ -7,6 +7,7 @@
 
 #include "base/pacer.hpp"
 #include "base/threads.hpp"
+#include "problem/actuator.hpp"
 #include "simulation/hazard.hpp"
 
 namespace pathep {
@@ -81,7 +82,7 @@ const Vector& Runner::act(Step t, const Vector& sent) {
   in_transit_.col((t + plant_.delay) % in_transit_.cols()) = sent;
   previous_.swap(acting_);
   acting_ = in_transit_.col(t % in_transit_.cols());
-  plant_.saturate(t, t > 0 ? &previous_ : nullptr, acting_);
+  saturate(plant_, t, t > 0 ? &previous_ : nullptr, acting_);
   return acting_;
 }
 
@@ -101,7 +102,7 @@ void Runner::run(std::int64_t index) {
   Eigen::Map<RowMatrix> controls(keep_paths ? records_.controls + index * steps * m : nullptr,
                                  keep_paths ? steps : 0, m);
   double cost = 0;
-  std::int32_t unsolved = 0;
+  std::int32_t unsolved = 0, relaxed = 0;
   Diagnosis failure;
   Step t = 0;
   for (; t < steps && failure.step < 0; ++t) {
@@ -110,6 +111,7 @@ void Runner::run(std::int64_t index) {
     add_noise(stream, noise_.estimate, t, kEstimate, seen_);
     const Vector& control = act(t, t == 0 ? open(episode) : controller_->control(seen_, t));
     unsolved += static_cast<int>(controller_->outcome().status != Status::kOk);
+    relaxed += static_cast<int>(controller_->outcome().work.margins_relaxed);
     noisy_ = control;
     add_noise(stream, noise_.control, t, kControlNoise, noisy_);
     plant_.advance(t, state_, noisy_, next_);
@@ -121,7 +123,7 @@ void Runner::run(std::int64_t index) {
       controls.row(t) = control;
     }
     if (!next_.allFinite()) continue;  // a failure; the last finite state stands
-    cost += plant_.step_cost(t, state_, control, next_);
+    cost += plant_.step_cost(t, state_, t > 0 ? &previous_ : nullptr, control, next_);
     state_.swap(next_);
   }
   if (failure.step < 0 && steps == plant_.steps) {
@@ -145,6 +147,7 @@ void Runner::run(std::int64_t index) {
   records_.failure_constraint[index] = failure.constraint;
   records_.failure_row[index] = failure.step < 0 ? -1 : failure.row;
   records_.unsolved_steps[index] = unsolved;
+  records_.relaxed_steps[index] = relaxed;
   if (hazard_) records_.hazard[index] = hazard_->total(failure.step >= 0);
 }
 

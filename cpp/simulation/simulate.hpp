@@ -29,6 +29,7 @@ struct EpisodeRecords {
   std::int32_t* failure_constraint;  // as in Diagnosis
   std::int32_t* failure_row;         // of that constraint
   std::int32_t* unsolved_steps;      // whose status was not OK
+  std::int32_t* relaxed_steps;       // at which margins gave way
   double* hazard;                    // see hazard.hpp
   double* states;                    // episodes × (steps + 1) × n
   double* controls;                  // episodes × steps × m, as they acted, without noise

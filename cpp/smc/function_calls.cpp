@@ -1,7 +1,7 @@
 #include "smc/function_calls.hpp"
 
 #include "base/pacer.hpp"
-#include "problem/obstacle_field.hpp"
+#include "problem/constraint.hpp"
 
 namespace pathep::smc {
 namespace {
@@ -12,9 +12,9 @@ void screen_obstacles(const ObstacleField& field, const Moves& moves, const Inte
                       Eigen::Ref<Matrix> out) {
   const Step step = moves.steps.first;
   Pacer pacer;
-  for (int row = 0; row < field.rows(); ++row) {
+  for (int row = 0; row < out.cols(); ++row) {
     pacer.spend(out.rows());
-    const Obstacle& obstacle = field.obstacles()[row];
+    const Obstacle& obstacle = field.obstacles[row];
     const Shape& shape = obstacle.at(step);
     const auto [x, y] = obstacle.axes;
     const double *from_x = moves.from.col(x).data(), *from_y = moves.from.col(y).data();
@@ -56,14 +56,14 @@ void FunctionCalls::check_constraints(const Problem& problem, const Moves& moves
   }
   const Interval* interval = bounds.data();
   for (const auto& constraint : problem.constraints) {
-    auto values = values_.topLeftCorner(samples, constraint->rows());
-    const auto* field = dynamic_cast<const ObstacleField*>(constraint.get());
+    auto values = values_.topLeftCorner(samples, constraint.rows());
+    const auto* field = constraint.as<ObstacleField>();
     if (field != nullptr && moves.steps.first > 0) {  // the first step has a rule of its own
       screen_obstacles(*field, moves, interval, values);
     } else {
-      constraint->values(moves, values);
+      constraint.values(moves, values);
     }
-    for (int row = 0; row < constraint->rows(); ++row, ++interval) {
+    for (int row = 0; row < constraint.rows(); ++row, ++interval) {
       for (int i = 0; i < values_.rows(); i += kDoubleLanes) {
         const BlockMask outside = lanes_within(simd::load<Doubles>(&values_(i, row)), *interval) ^
                                   ((1U << kDoubleLanes) - 1);

@@ -16,17 +16,18 @@ constexpr double kKeptPrecision = 0.15;  // of a site whose limit is not linear
 
 std::shared_ptr<const Transcription> transcribe_paths(std::shared_ptr<const Problem> problem,
                                                       double margin) {
-  return std::make_shared<const Transcription>(std::move(problem), margin, 0, 1.0);
+  return std::make_shared<const Transcription>(std::move(problem), margin, 0,
+                                               ControlLimitsBind::kEachPath);
 }
 
 Guide::Guide(std::shared_ptr<const Transcription> transcription)
     : modes_(std::move(transcription)) {}
 
-void Guide::solve(const InitialCondition& initial, const Accuracy& accuracy) {
-  int budget = kMostSweeps;
-  status_ = modes_.solve(initial, accuracy, budget).status;
-  if (modes_.size() > 1 && !accuracy.whole_chain)
-    modes_.solve_candidates(initial, accuracy, budget);
+void Guide::solve(const InitialCondition& initial, Effort effort) {
+  int budget = kSettings.ep.most_sweeps;
+  status_ = modes_.solve(initial, effort, budget).status;
+  if (modes_.size() > 1 && effort == Effort::kRealTime)
+    modes_.solve_candidates(initial, effort, budget);
 }
 
 Plan Guide::bare_plan() {
@@ -61,7 +62,7 @@ Chain& Guide::make_undecided() {
   const Transcription& transcription = incumbent().transcription();
   Chain& chain = copies_.emplace_back(incumbent().chain());
   for (int i = 0; i < chain.length(); ++i) chain.set_row_count(i, transcription.limits().size());
-  transcription.write_end(chain, transcription.problem().steps);
+  incumbent().write_end(chain);
   return chain;
 }
 

@@ -19,7 +19,7 @@ class Guide {
  public:
   explicit Guide(std::shared_ptr<const Transcription> transcription);
 
-  void solve(const InitialCondition& initial, const Accuracy& accuracy);
+  void solve(const InitialCondition& initial, Effort effort);
 
   // The results of the last solve.
   Status status() const { return status_; }

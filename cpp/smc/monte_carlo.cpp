@@ -82,7 +82,7 @@ Estimate MonteCarlo::sample(const InitialCondition& initial, std::optional<Guide
 // the margins, the controls are EP's, which gives up only as much of them as it must.
 MonteCarlo::Answer MonteCarlo::answer(const InitialCondition& initial, std::optional<Guide>& guide,
                                       bool for_plan) {
-  if (guide) guide->solve(initial, for_plan ? kConverged : kRealTime);
+  if (guide) guide->solve(initial, for_plan ? Effort::kConverged : Effort::kRealTime);
   Estimate estimate = sample(initial, guide, true, for_plan);
   Guide* stand_in = nullptr;
   if (!estimate.survived()) {
@@ -90,11 +90,11 @@ MonteCarlo::Answer MonteCarlo::answer(const InitialCondition& initial, std::opti
       std::optional<Guide> unhindered;  // these paths need a guide that has no margins either
       if (options_.guided) {
         unhindered.emplace(smc::transcribe_paths({transcription_, &transcription_->problem()}, 0))
-            .solve(initial, kConverged);
+            .solve(initial, Effort::kConverged);
       }
       estimate = sample(initial, unhindered ? unhindered : guide, false, for_plan);
     }
-    if (!guide) guide.emplace(transcription_).solve(initial, kConverged);
+    if (!guide) guide.emplace(transcription_).solve(initial, Effort::kConverged);
     if (!estimate.survived() || guide->status() == Status::kOk) stand_in = &*guide;
   }
   Outcome outcome;

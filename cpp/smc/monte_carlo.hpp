@@ -26,6 +26,7 @@ class MonteCarlo final : public Controller {
   MonteCarlo(std::shared_ptr<const Problem> problem, const MonteCarloOptions& options);
 
   std::unique_ptr<Controller> clone() const override;
+  double temperature() const override { return transcription_->passive().temperature(); }
   void begin_episode(std::uint64_t seed, std::uint32_t episode) override;
 
  private:

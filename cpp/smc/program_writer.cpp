@@ -33,7 +33,7 @@ class Writer {
         guide_(proposals.empty() ? nullptr : proposals[own].chain),
         n_(problem_.states),
         m_(problem_.controls),
-        has_rates_(transcription.limits().any_on_rate()),
+        has_rates_(transcription.carries_rate()),
         layout_{n_, m_, proposals.size() > 1 ? static_cast<int>(proposals.size()) : 0},
         program_{&problem_,     &passive_,
                  layout_,       initial.step,
@@ -161,7 +161,7 @@ void Writer::load_mean(Chain& chain, int noise, Coefficients& form) const {
 }
 
 void Writer::write_plant() {
-  if (problem_.nonlinear || problem_.state_function || !problem_.constraints.empty()) {
+  if (problem_.nonlinear || problem_.has_other_costs()) {
     for (int j = 0; j < m_; ++j) {
       form_.setZero();
       add_control(Vector::Unit(m_, j), form_);
@@ -193,8 +193,8 @@ void Writer::write_costs() {
   };
   add(problem_.state_cost, step_);
   if (is_last()) add(problem_.end_cost, 0);
-  program_.weighted_on_the_way |= guide_ != nullptr || has_rates_ || !problem_.state_cost.empty() ||
-                                  problem_.state_function || !problem_.constraints.empty();
+  program_.weighted_on_the_way |=
+      guide_ != nullptr || has_rates_ || !problem_.state_cost.empty() || problem_.has_other_costs();
 }
 
 // The pending rows will have been truncated by then, so their sites are divided out.
@@ -232,10 +232,12 @@ void Writer::write_limits() {
     form_.segment(layout_.state(), n_) = row.direction.head(n_);
     if (row.on_control) add_control(row.direction.segment(n_, m_) + row.direction.tail(m_), form_);
     if (row.on_rate) add_previous_control(-row.direction.tail(m_), form_);
-    if (row.firm || (guide_ != nullptr && !problem_.nonlinear && row.margin.reach <= i_)) {
-      program_.truncates_states |= !row.firm;
+    if (row.is_actuator() ||
+        (guide_ != nullptr && !problem_.nonlinear && row.back_off.relative_degree <= i_)) {
+      program_.truncates_states |= !row.is_actuator();
       const Site site = guide_ != nullptr ? guide_->site(i_, index) : Site{};
-      place({form_, row.limit, site.precision, site.shift, i_, row.margin.reach, form_});
+      place(
+          {form_, row.limit, site.precision, site.shift, i_, row.back_off.relative_degree, form_});
     } else {
       program_stage().checks.push_back({LinearForm(form_), row.limit});
     }

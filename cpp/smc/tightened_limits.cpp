@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "problem/actuator.hpp"
 
 namespace pathep {
 
@@ -16,7 +17,7 @@ TightenedLimits::TightenedLimits(const Transcription& transcription)
       limits_(transcription.limits()),
       tightening_(transcription.problem(), transcription.passive(), transcription.margin()) {
   if (!transcription.problem().nonlinear)
-    tightening_.measure_feedback(transcription.problem().linear, 0);
+    tightening_.measure_ancillary(transcription.problem().linear, 0);
 }
 
 void TightenedLimits::look_from(const InitialCondition& initial, bool with_margins,
@@ -26,12 +27,14 @@ void TightenedLimits::look_from(const InitialCondition& initial, bool with_margi
   with_margins_ = with_margins;
   has_previous_ = initial.has_previous;
   previous_ = initial.previous;
-  transcription_->problem().saturate(front_, nullptr, previous_);  // so that both limits can be met
+  saturate(transcription_->problem(), front_, nullptr,
+           previous_);  // so that both limits can be met
 }
 
 // A row that is out of the control's reach gets no margin, but a path must still keep its limit.
 Interval TightenedLimits::tightened(Interval limit, const BackOff& margin, int lookahead) const {
-  return with_margins_ && lookahead >= margin.reach ? margin.apply(limit, lookahead) : limit;
+  return with_margins_ && lookahead >= margin.relative_degree ? margin.apply(limit, lookahead)
+                                                              : limit;
 }
 
 const std::vector<LimitRow>& TightenedLimits::rows(int lookahead) {
@@ -40,9 +43,11 @@ const std::vector<LimitRow>& TightenedLimits::rows(int lookahead) {
   rows_ = problem.nonlinear ? limits_.at(step) : limits_.at(step, tightening_, problem.linear);
   for (int index = 0; index < limits_.size(); ++index) {
     LimitRow& row = rows_[index];
-    if (problem.nonlinear && planned_ != nullptr) row.margin = planned_->margin(lookahead, index);
-    const bool free = row.on_rate && lookahead == 0 && !has_previous_;
-    row.limit = free ? Interval{} : tightened(row.limit, row.margin, lookahead);
+    if (problem.nonlinear && planned_ != nullptr)
+      row.back_off = planned_->back_off(lookahead, index);
+    // A soft limit is among the costs.
+    const bool free = !row.is_hard() || (row.on_rate && lookahead == 0 && !has_previous_);
+    row.limit = free ? Interval{} : tightened(row.limit, row.back_off, lookahead);
   }
   return rows_;
 }
@@ -54,15 +59,17 @@ bool TightenedLimits::contradictory() const {
 
 std::vector<Interval> TightenedLimits::constraint_bounds(int lookahead) const {
   std::vector<Interval> all;
-  int first_row = limits_.size();
-  for (const auto& constraint : transcription_->problem().constraints) {
-    for (int row = 0; row < constraint->rows(); ++row) {
-      Interval limit = constraint->limit(front_ + lookahead, row);
+  for (const Constraint& constraint : transcription_->problem().constraints) {
+    const int first_row = transcription_->first_row(constraint);
+    for (int row = 0; row < constraint.rows(); ++row) {
+      Interval limit = constraint.enforcement(row).is_hard()
+                           ? constraint.limit(front_ + lookahead, row)
+                           : Interval{};
       if (planned_ != nullptr) {
         // Obstacles share the plan's rows, so one of them lends its margin to all.
-        const int index = first_row + (constraint->pool_size() > 0 ? 0 : row);
-        const Interval linearised = planned_->chain().site(lookahead, index).limit;
-        BackOff margin = planned_->margin(lookahead, index);
+        const int index = first_row + (constraint.as<ObstacleField>() != nullptr ? 0 : row);
+        const Interval linearised = planned_->row(lookahead, index).limit;
+        BackOff margin = planned_->back_off(lookahead, index);
         const double offset = std::isfinite(limit.lower) ? limit.lower - linearised.lower
                                                          : limit.upper - linearised.upper;
         if (std::isfinite(offset)) margin.reserve.cheapest += offset;
@@ -70,7 +77,6 @@ std::vector<Interval> TightenedLimits::constraint_bounds(int lookahead) const {
       }
       all.push_back(limit);
     }
-    first_row += constraint->chain_rows();
   }
   return all;
 }

@@ -1,34 +1,35 @@
-// How far to move the nominal path toward each new solution, and when it has stopped moving.
-//
-// A step is cut back while the plant's linearisation fails over it, and when steps turn against
-// each other they are relaxed by Aitken's rule, which lands a linear iteration on its fixed point.
+// How far to go along a step.
 #pragma once
 
-#include "problem/path.hpp"
-#include "transcription/transcription.hpp"
+#include <functional>
+
+#include "base/types.hpp"
 
 namespace pathep {
 
-class LineSearch {
- public:
-  // Sizes of a step, in planning deviations or in a share of the controls' size if that is more.
-  struct Size {
-    double whole;  // the largest change of any control
-    double near;   // the same, with later steps discounted
-  };
+struct LineSearchResult {
+  double length;
+  bool decreased;  // by Armijo's test; if not, the length is the last one tried
+};
 
-  void restart() { share_ = 1, last_.resize(0, 0); }
-  Size measure(const Transcription& transcription, const Path& nominal, const Path& solution);
-  // Moves `nominal` toward the solution that was last measured.
-  void advance(const Problem& problem, Path& nominal, const Path& solution);
+// Backtracks from `length` by quadratic interpolation, until change(length), which is
+// φ(length) − φ(0), is a share of what φ's negative `slope` at 0 promises, up to `noise`.
+// The change may be infinite.
+LineSearchResult backtrack(const std::function<double(double)>& change, double slope, double length,
+                           double noise = 0);
+
+// Aitken's relaxation, in the form of Irons and Tuck. Where steps turn against each other it gives
+// the length that lands a linear iteration on its fixed point.
+class Relaxation {
+ public:
+  void restart() { length_ = 1, last_.resize(0, 0); }
+  // The length to try first, which is at most 1.
+  double propose(const Matrix& step) const;
+  void record(const Matrix& step, double length) { last_ = step, length_ = length; }
 
  private:
-  double trusted_share(const Problem& problem, const Path& nominal, const Path& solution,
-                       double share);
-
-  double share_ = 1;
-  Matrix step_, last_;  // of the controls, scaled
-  Matrix states_, controls_, defects_, next_;
+  double length_ = 1;
+  Matrix last_;
 };
 
 }  // namespace pathep

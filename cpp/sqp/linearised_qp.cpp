@@ -6,13 +6,10 @@
 namespace pathep {
 namespace {
 
-constexpr double kUnchanged = 1e-9;  // relative; about the error of a differenced slope
-// Each stage passes a place in the window that is a multiple of the period, and is refitted there.
-constexpr int kNearMargins = 4, kMarginPeriod = 8;
-
+// Entry by entry, so that a state's units do not hide another's change.
 template <class Old, class New>
 bool differs(const Old& old, const New& now) {
-  return (old - now).cwiseAbs().maxCoeff() > kUnchanged * now.cwiseAbs().maxCoeff();
+  return ((old - now).array().abs() > kUnchanged * now.array().abs()).any();
 }
 
 }  // namespace
@@ -22,105 +19,143 @@ LinearisedQp::LinearisedQp(std::shared_ptr<const Transcription> transcription)
       direction_(transcription_->problem().states + 2 * transcription_->problem().controls) {
   const Problem& problem = transcription_->problem();
   if (!problem.nonlinear) return;
-  jacobian_.states = problem.states;
-  jacobian_.controls = problem.controls;
-  jacobian_.of_state.setZero(chain_.shape().capacity, problem.states * problem.states);
-  jacobian_.of_control.setZero(chain_.shape().capacity, problem.states * problem.controls);
+  jacobians_.states = problem.states;
+  jacobians_.controls = problem.controls;
+  jacobians_.of_state.setZero(chain_.shape().capacity, problem.states * problem.states);
+  jacobians_.of_control.setZero(chain_.shape().capacity, problem.states * problem.controls);
+  costates_.setZero(1, chain_.shape().states);
 }
 
 const Jacobians& LinearisedQp::plant() const {
   const Problem& problem = transcription_->problem();
-  return problem.nonlinear ? static_cast<const Jacobians&>(jacobian_) : problem.linear;
+  return problem.nonlinear ? static_cast<const Jacobians&>(jacobians_) : problem.linear;
 }
 
-void LinearisedQp::begin_refit(bool live, bool all) {
-  margins_live_ = live;
-  all_margins_ = all;
-  transcription_->write_end(chain_, end_written_);
-  for (int i = 0; transcription_->refits_stage_costs() && i < chain_.length(); ++i) {
-    writer_.write_state_cost(chain_, i, front_ + i);
-  }
+void LinearisedQp::begin_linearising(bool live, bool all) {
+  back_offs_live_ = live;
+  all_back_offs_ = all;
+  write_end(chain_);
+  if (!transcription_->refits_stage_costs()) return;
+  curvature_.setZero(chain_.length(), chain_.shape().states);
+  for (int i = 0; i < chain_.length(); ++i)
+    writer_.write_costs(chain_, i, front_ + i, i > 0 || has_previous());
 }
 
-bool LinearisedQp::margin_is_due(int i, int row) {
-  if (!std::exchange(state_of(i, row).has_margin, true)) return true;
-  return margins_live_ && (all_margins_ || i < kNearMargins || i % kMarginPeriod == 0);
+// Each stage passes a place in the window that is a multiple of the period.
+bool LinearisedQp::back_off_is_due(int i, int index) {
+  const Settings::Sqp& sqp = kSettings.sqp;
+  if (!std::exchange(state_of(i, index).has_back_off, true)) return true;
+  return back_offs_live_ &&
+         (all_back_offs_ || i < sqp.near_back_offs || i % sqp.back_off_period == 0);
+}
+
+BackOff LinearisedQp::back_off_of_direction(int i) {
+  const Problem& problem = transcription_->problem();
+  const int n = problem.states, m = problem.controls;
+  return tightening_.of(plant(), front_ + i, problem.nonlinear ? front_ : 0, direction_.head(n),
+                        direction_.segment(n, m), direction_.tail(m));
+}
+
+BackOff LinearisedQp::back_off_of(int i, const VectorView& on_state) {
+  direction_.setZero();
+  direction_.head(on_state.size()) = on_state;
+  return back_off_of_direction(i);
 }
 
 bool LinearisedQp::write_dynamics(int i, const Eigen::Map<const RowMatrix>& jacobian,
                                   const VectorView& offset) {
-  const int n = jacobian_.states, m = jacobian_.controls;
-  Eigen::Map<RowMatrix> by_state(jacobian_.of_state.row(chain_.slot(i)).data(), n, n);
-  Eigen::Map<RowMatrix> by_control(jacobian_.of_control.row(chain_.slot(i)).data(), n, m);
+  const int n = jacobians_.states, m = jacobians_.controls;
+  const Eigen::Index at = (front_ + i) % jacobians_.of_state.rows();
+  Eigen::Map<RowMatrix> by_state(jacobians_.of_state.row(at).data(), n, n);
+  Eigen::Map<RowMatrix> by_control(jacobians_.of_control.row(at).data(), n, m);
   const bool changed =
       differs(by_state, jacobian.leftCols(n)) || differs(by_control, jacobian.rightCols(m));
   by_state = jacobian.leftCols(n);
   by_control = jacobian.rightCols(m);
-  writer_.write_dynamics(chain_, i, front_ + i, jacobian_, offset);
+  writer_.write_dynamics(chain_, i, front_ + i, jacobians_, offset);
   return changed;
 }
 
-void LinearisedQp::refit_linear_margins() {
-  const int n = jacobian_.states, m = jacobian_.controls;
+void LinearisedQp::refit_linear_back_offs() {
+  if (back_offs_live_ && (all_back_offs_ || front_ % kSettings.sqp.ancillary_period == 0))
+    tightening_.measure_ancillary(plant(), front_);
   direction_.setZero();
   for (int i = 0; i < chain_.length(); ++i) {
-    for (int row = 0; row < limits_.size(); ++row) {
-      if (!margin_is_due(i, row)) continue;
-      direction_.head(chain_.shape().states) = chain_.row(i, row);
-      set_limit(i, row, chain_.site(i, row).limit,
-                tightening_.of(jacobian_, front_ + i, front_, direction_.head(n),
-                               direction_.segment(n, m), direction_.tail(m)));
+    for (int index = 0; index < limits_.size(); ++index) {
+      if (!back_off_is_due(i, index)) continue;
+      direction_.head(chain_.shape().states) = chain_.row(i, index);
+      set_limit(i, index, row(i, index).limit, back_off_of_direction(i));
     }
   }
 }
 
-bool LinearisedQp::write_row(int i, int row, const Path& nominal, double value,
-                             const VectorView& jacobian, Interval limit, bool is_edge) {
-  const int n = transcription_->problem().states, m = transcription_->problem().controls;
+bool LinearisedQp::write_row(int i, int index, const Path& nominal, const LinearisedRow& given) {
+  const Problem& problem = transcription_->problem();
   direction_.setZero();
-  direction_.head(jacobian.size()) = jacobian;
-  const auto on_state = direction_.head(n), on_control = direction_.segment(n, m);
+  direction_.head(given.slopes.size()) = given.slopes;
+  const auto on_state = direction_.head(problem.states),
+             on_control = direction_.segment(problem.states, problem.controls);
   const double from_state = on_state.dot(nominal.states().row(i + 1));
-  const double offset = value - from_state - on_control.dot(nominal.controls().row(i));
-  const double moved = offset - std::exchange(state_of(i, row).offset, offset);
-  const bool changed = differs(chain_.row(i, row), direction_.head(chain_.shape().states)) ||
-                       std::abs(moved) > kUnchanged * (std::abs(value) + std::abs(offset));
-  chain_.set_row(i, row, direction_.head(chain_.shape().states));
+  const double offset = given.value - from_state - on_control.dot(nominal.controls().row(i));
+  RowState& state = state_of(i, index);
+  const double moved = offset - std::exchange(state.offset, offset);
+  const bool changed =
+      differs(chain_.row(i, index), direction_.head(chain_.shape().states)) ||
+      std::abs(moved) > kUnchanged * std::abs(given.value) + rounding_of_row(std::abs(offset));
+  chain_.set_row(i, index, direction_.head(chain_.shape().states));
 
-  Site& site = chain_.site(i, row);
+  Site& site = chain_.site(i, index);
   site.shift -= site.precision * moved;
+  site.mean -= moved;
   site.trusted = {site.trusted.lower - moved, site.trusted.upper - moved};
 
-  BackOff own = margin(i, row);
-  if (margin_is_due(i, row)) {
-    own = tightening_.of(plant(), front_ + i, transcription_->problem().nonlinear ? front_ : 0,
-                         on_state, on_control, direction_.tail(m));
-    if (is_edge) own = own.at_edge();
-  }
-  site.spread_share = on_control.isZero(0) ? 1 : transcription_->control_spread_share();
-  if (own.reserve.size > 0 && !on_control.isZero(0)) {
-    transcription_->passive().cheapest(transcription_->problem(), front_ + i, control_);
+  state.source = given.source;
+  state.on_control = !on_control.isZero(0);
+  Row& row = rows_[chain_.index(i, index)];
+  row.price = given.enforcement.price / transcription_->passive().temperature();
+  row.rank = state.on_control && on_state.isZero(0) && row.is_hard() ? kActuatorRank
+                                                                     : rank_of(given.enforcement);
+
+  BackOff own = state.back_off;
+  if (back_off_is_due(i, index))
+    own = given.is_edge ? back_off_of_direction(i).at_edge() : back_off_of_direction(i);
+  if (own.reserve.size > 0 && state.on_control) {
+    transcription_->passive().cheapest(problem, front_ + i, control_);
     own.reserve.cheapest = from_state + on_control.dot(control_);
   }
-  set_limit(i, row, {limit.lower - offset, limit.upper - offset}, own);
+  set_limit(i, index, {given.limit.lower - offset, given.limit.upper - offset}, own);
   return changed;
 }
 
-void LinearisedQp::clear_row(int i, int row) {
-  chain_.site(i, row) = {};
+void LinearisedQp::clear_row(int i, int index) {
+  chain_.site(i, index) = {};
   chain_.touch(i);
-  state_of(i, row) = {};
+  rows_[chain_.index(i, index)] = {};
+  state_of(i, index) = {};
 }
 
-BackOff LinearisedQp::margin_of(int i, const VectorView& on_state) {
-  const Problem& problem = transcription_->problem();
-  const Vector none = Vector::Zero(problem.controls);
-  return tightening_.of(plant(), front_ + i, problem.nonlinear ? front_ : 0, on_state, none, none);
+// It is centred on the nominal path, and so pulls on nothing at convergence.
+void LinearisedQp::add_curvature(int i, int j, double curvature, const Path& nominal) {
+  const int n = transcription_->problem().states;
+  if (!(curvature > 0 && curvature < kInfinity) || j >= chain_.shape().states) return;
+  curvature_(i, j) += curvature;
+  chain_.precision(i)(j, j) += curvature;
+  chain_.shift(i)[j] +=
+      curvature * (j < n ? nominal.states()(i + 1, j) : nominal.controls()(i, j - n));
+}
+
+void LinearisedQp::note_costates() {
+  if (!transcription_->problem().nonlinear) return;
+  chain_.backward();
+  costates_.resize(chain_.length(), chain_.shape().states);
+  for (int i = 0; i < chain_.length(); ++i) chain_.costate(i, costates_.row(i).transpose());
+  costates_front_ = front_;
 }
 
 void LinearisedQp::archive(Archive& archive) {
   archive_stages(archive);
-  archive(jacobian_.of_state, jacobian_.of_control);
+  archive(jacobians_.of_state, jacobians_.of_control, costates_, costates_front_,
+          expansions_.plant.step_shares, expansions_.running_cost.step_shares);
 }
 
 }  // namespace pathep

@@ -1,5 +1,6 @@
-// A window that factors can also write to: a nonlinear plant's Jacobians, and the rows of limits
-// that are not linear, each with its margin along the current plan.
+// A horizon's QP that linearisers can also write to: a nonlinear plant's Jacobians, the rows of
+// limits that are not linear, each with its back-off along the plan, and the Lagrangian's
+// curvature.
 #pragma once
 
 #include <memory>
@@ -8,35 +9,63 @@
 
 namespace pathep {
 
+inline constexpr double kUnchanged = 1e-9;  // relative; about the error of a differenced slope
+
+// A limit on g(x[i+1], u[i]), with g's value and slopes on the nominal path. The slopes in the
+// control may be left out.
+struct LinearisedRow {
+  double value;
+  VectorView slopes;
+  Interval limit;
+  RowSource source;
+  Enforcement enforcement;
+  bool is_edge = false;  // of an obstacle
+};
+
 class LinearisedQp : public HorizonQp {
  public:
+  // What the linearisers of the plant and of the running cost last found, a row per stage.
+  struct Expansions {
+    Linearisation plant, running_cost;
+    Matrix defects;  // f(x[i], u[i]) − x[i+1] on the nominal path
+  };
+
   explicit LinearisedQp(std::shared_ptr<const Transcription> transcription);
 
-  // Resets the costs that factors add to. Margins that depend on the plan are worked out again only
-  // if `live`: all of them if `all`, and otherwise the near and the new ones and a few in turn.
-  void begin_refit(bool live, bool all);
-  bool margins_are_live() const { return margins_live_; }
-  bool all_margins_due() const { return margins_live_ && all_margins_; }
-  // Sets stage i to x[i+1] = slopes (x[i], u[i]) + offset. Returns whether the slopes changed.
+  // Resets the costs that linearisers add to. Back-offs that depend on the plan are worked out
+  // again only if `live`: all of them if `all`, and otherwise the near and the new ones and a few
+  // in turn.
+  void begin_linearising(bool live, bool all);
+  // Sets stage i to x[i+1] = jacobian (x[i], u[i]) + offset. Returns whether the Jacobian changed.
   bool write_dynamics(int i, const Eigen::Map<const RowMatrix>& jacobian, const VectorView& offset);
-  void measure_feedback() { tightening_.measure_feedback(plant(), front_); }
-  void refit_linear_margins();
-  // Sets a row to keep g within `limit`, where g has `value` and `slopes` on the nominal path. The
-  // slopes are in x[i+1] and then, optionally, u[i]. The site keeps its place in g, so it moves
-  // with the bound when the row turns. `is_edge` marks an obstacle's. Returns whether the row
-  // changed.
-  bool write_row(int i, int row, const Path& nominal, double value, const VectorView& jacobian,
-                 Interval limit, bool is_edge = false);
-  // Leaves a row open, with no site and no margin, until it is written again.
-  void clear_row(int i, int row);
-  // The margin that a limit on on_state·x[i+1] would have.
-  BackOff margin_of(int i, const VectorView& on_state);
+  void refit_linear_back_offs();
+  // The site keeps its place in g, so it moves with the bound when the row turns. Returns whether
+  // the row changed.
+  bool write_row(int i, int index, const Path& nominal, const LinearisedRow& given);
+  // Leaves a row open, with no site and no back-off, until it is written again.
+  void clear_row(int i, int index);
+  // Adds a second derivative of the Lagrangian in entry j of (x[i+1], u[i]), if it is positive.
+  void add_curvature(int i, int j, double curvature, const Path& nominal);
+  void set_terminal_cost(TerminalCost cost) { local_terminal_cost_ = std::move(cost); }
+  // Notes the multipliers of the dynamics, after a solve.
+  void note_costates();
+
+  Expansions& expansions() { return expansions_; }
+  const TerminalCost& local_terminal_cost() const { return local_terminal_cost_; }
+  const RowMatrix& added_curvature() const { return curvature_; }
+  // The slope of the cost to go in x[i+1], at the last solve that had that step or an earlier one.
+  auto costate(int i) const {
+    return costates_.row(std::clamp<Step>(front_ + i - costates_front_, 0, costates_.rows() - 1));
+  }
+  // The back-off that a limit on on_state·x[i+1] would have.
+  BackOff back_off_of(int i, const VectorView& on_state);
+  const Jacobians& plant() const;
 
   void archive(Archive& archive);
 
  private:
-  // A nonlinear plant's Jacobians, a row per slot.
-  struct Jacobian final : Jacobians {
+  // A nonlinear plant's Jacobians, a row for each step modulo the capacity.
+  struct PlannedJacobians final : Jacobians {
     Eigen::Map<const RowMatrix> by_state(Step step) const override {
       return {of_state.row(step % of_state.rows()).data(), states, states};
     }
@@ -47,12 +76,15 @@ class LinearisedQp : public HorizonQp {
     RowMatrix of_state, of_control;
   };
 
-  bool margin_is_due(int i, int row);
-  const Jacobians& plant() const;
+  bool back_off_is_due(int i, int index);
+  BackOff back_off_of_direction(int i);
 
-  Jacobian jacobian_;
+  PlannedJacobians jacobians_;
+  Expansions expansions_;
+  RowMatrix curvature_, costates_;
+  Step costates_front_ = 0;
   Vector direction_;
-  bool margins_live_ = false, all_margins_ = false;
+  bool back_offs_live_ = false, all_back_offs_ = false;
 };
 
 }  // namespace pathep

@@ -9,18 +9,26 @@
 
 namespace pathep {
 
-struct Refit {
+struct Iterate {
   const Path& nominal;  // what to linearise about
-  bool cold;            // the first refit since the window started afresh
+  bool cold;            // the first since the window started afresh
   int iteration;        // within this solve
-  bool thorough;        // the solve is to convergence, not in real time
+  Effort effort;
+  bool may_change_objective;  // no line search will have to compare across this change
 };
 
 struct Change {
   bool altered = false;  // the chain differs by more than rounding from the one last solved
-  // How far the factor is from its own fixed point, in deviations. It is 0 for one that depends
-  // only on the nominal path, whose movement the planner measures.
+  // How far the lineariser is from its own fixed point, in deviations. It is 0 for one that depends
+  // only on the nominal path.
   double residual = 0;
+};
+
+// What the QP gets wrong at a trial path, a row per stage.
+struct ModelErrors {
+  Matrix defects;   // f(x[i], u[i]) − x[i+1]
+  Matrix rows;      // each row's true value, less its linearised one
+  double cost = 0;  // likewise, over λ
 };
 
 class Lineariser {
@@ -28,17 +36,18 @@ class Lineariser {
   virtual ~Lineariser() = default;
   virtual std::unique_ptr<Lineariser> clone() const = 0;
 
-  // Writes rows with LinearisedQp::write_row, and adds to the chain's costs. The end cost, and the
-  // stage costs if they are refitted at all, have just been reset to the problem's quadratic ones.
-  virtual Change refit(LinearisedQp& qp, const Refit& refit) = 0;
-  // Called after each solve, while the chain still holds what was solved.
-  virtual void observe(LinearisedQp& /*qp*/) {}
-  // What this factor adds to the log evidence, beyond its rows' sites and the problem's step costs.
+  // Writes rows, and adds to the chain's costs. The end cost, and the stage costs if they are
+  // refitted at all, have just been reset to the problem's quadratic ones.
+  virtual Change refit(LinearisedQp& qp, const Iterate& iterate) = 0;
+  // Adds this part's errors at `trial`, against the last refit about `nominal`.
+  virtual void add_errors(LinearisedQp& /*qp*/, const Path& /*nominal*/, const Path& /*trial*/,
+                          ModelErrors& /*errors*/) {}
+  // What it adds to the log evidence, beyond its rows' sites and the problem's step costs.
   virtual double log_evidence(LinearisedQp& /*qp*/) { return 0; }
   virtual void archive(Archive& /*archive*/) {}
 };
 
-// Gives a kind of factor its clone().
+// Gives a kind of lineariser its clone().
 template <class Kind, class Base = Lineariser>
 class CopyableLineariser : public Base {
  public:
@@ -47,23 +56,24 @@ class CopyableLineariser : public Base {
   }
 };
 
-// The factors of a problem, in the order of refitting. Copying it clones them.
-class Linearisers {
- public:
-  explicit Linearisers(const Transcription& transcription);
-  Linearisers(const Linearisers& other);
+// In the order of refitting. Copying the list clones them.
+struct Linearisers : std::vector<std::unique_ptr<Lineariser>> {
+  Linearisers() = default;
+  Linearisers(const Linearisers& other) : vector() {
+    for (const auto& own : other) push_back(own->clone());
+  }
   Linearisers(Linearisers&&) = default;
   Linearisers& operator=(Linearisers other) {
-    all_.swap(other.all_);
+    swap(other);
     return *this;
   }
-
-  bool empty() const { return all_.empty(); }
-  auto begin() { return all_.begin(); }
-  auto end() { return all_.end(); }
-
- private:
-  std::vector<std::unique_ptr<Lineariser>> all_;
 };
+
+// Those of the smooth parts. Their arguments must outlive them.
+std::unique_ptr<Lineariser> linearise_plant();
+std::unique_ptr<Lineariser> linearise_running_cost();
+std::unique_ptr<Lineariser> linearise_past_horizon();  // it must follow those two
+std::unique_ptr<Lineariser> linearise_limit(const FunctionLimit& limit, int first_row);
+std::unique_ptr<Lineariser> linearise_limit(const Corridor& corridor, int first_row);
 
 }  // namespace pathep

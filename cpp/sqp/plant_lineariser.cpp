@@ -1,89 +1,79 @@
-#include "sqp/plant_lineariser.hpp"
-
-#include <algorithm>
+// Nonlinear dynamics, to first order along the nominal path. That drops costate·f'' from the
+// Lagrangian's Hessian, without which steps overshoot wherever the plant turns; its diagonal is
+// kept.
 #include <cmath>
+
+#include "sqp/lineariser.hpp"
 
 namespace pathep {
 namespace {
 
-constexpr int kFeedbackPeriod = 16;  // steps between sizings of the control reserve
+void subtract_next_states(const Problem& problem, const Path& path, Matrix& values) {
+  values -= path.states().bottomRows(path.length());
+  for (const int angle : problem.nonlinear->angles())
+    values.col(angle) = values.col(angle).unaryExpr(&wrapped);
+}
 
-// Moves a quadratic cost's target by whole turns, to the nearest to `state`.
-template <class Row>
-void turn_target(const Problem& problem, const Quadratic& cost, Step step, double temperature,
-                 const Row& state, Chain::VectorMap pull) {
-  if (cost.empty()) return;
-  for (const int angle : problem.angles) {
-    const double error = state[angle] - cost.target.vector(step)[angle];
-    pull.head(problem.states) +=
-        cost.weight.matrix(step).col(angle) * ((error - wrapped(error)) / temperature);
+class PlantLineariser final : public CopyableLineariser<PlantLineariser> {
+ public:
+  Change refit(LinearisedQp& qp, const Iterate& iterate) override;
+
+  void add_errors(LinearisedQp& qp, const Path& /*nominal*/, const Path& trial,
+                  ModelErrors& errors) override {
+    const Problem& problem = qp.transcription().problem();
+    const Moves moves = trial.moves();
+    errors.defects.resize(trial.length(), problem.states);
+    problem.nonlinear->evaluate(moves.steps, moves.from, moves.controls, errors.defects);
+    subtract_next_states(problem, trial, errors.defects);
   }
+
+ private:
+  Vector offset_;
+};
+
+Change PlantLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
+  const Problem& problem = qp.transcription().problem();
+  const double temperature = qp.transcription().passive().temperature();
+  const int n = problem.states, m = problem.controls;
+  const Moves moves = iterate.nominal.moves();
+  Chain& chain = qp.chain();
+  Linearisation& local = qp.expansions().plant;
+  Matrix& defects = qp.expansions().defects;
+  problem.nonlinear->linearise(moves.steps, moves.from, moves.controls,
+                               iterate.cold ? Order::kFirst : Order::kDiagonal, local);
+  subtract_next_states(problem, iterate.nominal, defects = local.values);
+
+  // After the first iteration, an unchanged Jacobian and no defect mean an unchanged plant.
+  Change change{!problem.angles.empty()};
+  for (int j = 0; j < n; ++j) {
+    const Interval span{moves.to.col(j).minCoeff(), moves.to.col(j).maxCoeff()};
+    change.altered |=
+        defects.col(j).cwiseAbs().maxCoeff() >
+        kUnchanged * span.width() + rounding_of_row(std::max(span.upper, -span.lower));
+  }
+  for (int i = 0; i < chain.length(); ++i) {
+    const Eigen::Map<const RowMatrix> jacobian(local.jacobian.row(i).data(), n, n + m);
+    offset_ = moves.to.row(i) + defects.row(i);
+    for (int j = 0; j < n + m; ++j)
+      offset_ -= jacobian.col(j) * (j < n ? moves.from(i, j) : moves.controls(i, j - n));
+    change.altered |= qp.write_dynamics(i, jacobian, offset_);
+    turn_target(problem, problem.state_cost, moves.steps[i], temperature, moves.to.row(i),
+                chain.shift(i));
+    if (iterate.cold) continue;
+    const Eigen::Map<const RowMatrix> hessian(local.hessian.row(i).data(), n, n + m);
+    for (int j = i > 0 ? 0 : n; j < n + m; ++j)
+      qp.add_curvature(j < n ? i - 1 : i, j, qp.costate(i).head(n).dot(hessian.col(j)),
+                       iterate.nominal);
+  }
+  if (qp.transcription().has_end_cost(qp.front() + chain.length()))
+    turn_target(problem, problem.end_cost, 0, temperature, moves.to.row(chain.length() - 1),
+                chain.end_shift());
+  qp.refit_linear_back_offs();
+  return change;
 }
 
 }  // namespace
 
-Change PlantLineariser::refit(LinearisedQp& qp, const Refit& refit) {
-  const Problem& problem = qp.transcription().problem();
-  const double temperature = qp.transcription().passive().temperature();
-  const int n = problem.states, m = problem.controls;
-  const Moves moves = refit.nominal.moves();
-  Chain& chain = qp.chain();
-  problem.nonlinear->linearise(moves.steps, moves.from, moves.controls, !refit.cold,
-                               linearisation_);
-
-  Change change;
-  for (int i = 0; i < chain.length(); ++i) {
-    const Eigen::Map<const RowMatrix> jacobian(linearisation_.jacobian.row(i).data(), n, n + m);
-    offset_ = linearisation_.values.row(i);
-    for (const int angle : problem.nonlinear->angles()) {
-      offset_[angle] = moves.to(i, angle) + wrapped(offset_[angle] - moves.to(i, angle));
-    }
-    const double size = offset_.cwiseAbs().maxCoeff() + moves.controls.row(i).cwiseAbs().maxCoeff();
-    for (int j = 0; j < n; ++j) offset_ -= jacobian.col(j) * moves.from(i, j);
-    for (int j = 0; j < m; ++j) offset_ -= jacobian.col(n + j) * moves.controls(i, j);
-    old_offset_ = chain.offset(i);
-    change.altered |= qp.write_dynamics(i, jacobian, offset_);
-    change.altered |= (chain.offset(i) - old_offset_).cwiseAbs().maxCoeff() > 1e-8 * size;
-    turn_target(problem, problem.state_cost, moves.steps[i], temperature, moves.to.row(i),
-                chain.shift(i));
-  }
-  turn_target(problem, problem.end_cost, 0, temperature, moves.to.row(chain.length() - 1),
-              chain.end_shift());
-  change.altered |= !problem.angles.empty();
-  if (!refit.cold) add_springs(qp, refit.nominal);
-  if (qp.margins_are_live() && (qp.all_margins_due() || qp.front() % kFeedbackPeriod == 0)) {
-    qp.measure_feedback();
-  }
-  qp.refit_linear_margins();
-  return change;
-}
-
-void PlantLineariser::add_springs(LinearisedQp& qp, const Path& nominal) {
-  const Problem& problem = qp.transcription().problem();
-  const int n = problem.states, m = problem.controls;
-  Chain& chain = qp.chain();
-  if (costates_.rows() == 0) return;
-  const int inputs = chain.shape().states > n ? n + m : n;  // the control only if the chain has it
-  for (int i = 0; i < chain.length(); ++i) {
-    const Eigen::Map<const RowMatrix> curvatures(linearisation_.curvatures.row(i).data(), n, n + m);
-    const auto costate =
-        costates_.row(std::clamp<Step>(qp.front() + i - observed_front_, 0, costates_.rows() - 1));
-    for (int j = i > 0 ? 0 : n; j < inputs; ++j) {
-      const double stiffness = std::max(costate.head(n).dot(curvatures.col(j)), 0.0);
-      if (!(stiffness > 0 && stiffness < kInfinity)) continue;
-      const int stage = j < n ? i - 1 : i;
-      chain.precision(stage)(j, j) += stiffness;
-      chain.shift(stage)[j] +=
-          stiffness * (j < n ? nominal.states()(i, j) : nominal.controls()(i, j - n));
-    }
-  }
-}
-
-void PlantLineariser::observe(LinearisedQp& qp) {
-  Chain& chain = qp.chain();
-  costates_.resize(chain.length(), chain.shape().states);
-  for (int i = 0; i < chain.length(); ++i) chain.costate(i, costates_.row(i).transpose());
-  observed_front_ = qp.front();
-}
+std::unique_ptr<Lineariser> linearise_plant() { return std::make_unique<PlantLineariser>(); }
 
 }  // namespace pathep

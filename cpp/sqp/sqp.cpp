@@ -1,25 +1,14 @@
 #include "sqp/sqp.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
-#include "sqp/random_shooting.hpp"
+#include "sqp/first_guess.hpp"
 
 namespace pathep {
 namespace {
 
-constexpr int kNearStages = 9;
-
-// When the nominal path counts as settled, and how many refits it may take.
-struct PathAccuracy {
-  double near, whole, acceptable;
-  int refits;
-};
-constexpr PathAccuracy kWarmPath{0.3, 30, 1, 25};
-constexpr PathAccuracy kColdPath{0.1, 0.3, 1, 150};
-constexpr PathAccuracy kConvergedPath{1e-6, 1e-6, 0.05, 300};
-// Margins jump when a row's reach does, so after this many refits they stay as they are.
-constexpr int kRefitsWithLiveMargins = 40;
-constexpr int kMostRetreats = 12;
+constexpr const Settings::Sqp& kSqp = kSettings.sqp;
 
 Path empty_path(const Transcription& transcription, bool needed) {
   const Problem& problem = transcription.problem();
@@ -28,14 +17,13 @@ Path empty_path(const Transcription& transcription, bool needed) {
 
 }  // namespace
 
-Sqp::Sqp(std::shared_ptr<const Transcription> transcription)
+Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers linearisers)
     : qp_(std::move(transcription)),
       solver_(qp_.chain().shape()),
-      linearisers_(qp_.transcription()),
+      linearisers_(std::move(linearisers)),
       nominal_(empty_path(qp_.transcription(), !linearisers_.empty())),
       solution_(nominal_),
-      inside_(nominal_),
-      control_(qp_.chain().shape().noises) {}
+      trial_(nominal_) {}
 
 void Sqp::forget() {
   qp_.forget();
@@ -53,7 +41,8 @@ void Sqp::inherit(Sqp& other) {
   if (other.interrupted_ || other.qp_.chain().length() == 0) return;
   if (!linearisers_.empty() && other.linearisers_.empty()) return;
   qp_.inherit(other.qp_);
-  last_.sites_spoiled = other.last_.sites_spoiled;
+  solver_.inherit(other.solver_);
+  last_ = other.last_;
   if (linearisers_.empty()) return;
   nominal_ = other.nominal_;
   has_guess_ = true;
@@ -62,191 +51,249 @@ void Sqp::inherit(Sqp& other) {
 // A site's variance changes with the ratio of its distances ahead, so one that is twice as far is
 // fitted half as often. The solver adds the sites whose mean or bounds have moved.
 int Sqp::stages_due(Step moved) const {
-  const Step step = qp_.front();
-  const Step all = qp_.transcription().window(step);
+  const Step step = qp_.front(), all = qp_.transcription().window(step);
   if (moved > 1 || step == 0) return static_cast<int>(all);
   const Step largest_power_of_two = std::min(step & -step, all);
-  return static_cast<int>(std::min(all, kNearStages * largest_power_of_two));
+  return static_cast<int>(std::min(all, kSettings.ep.near_stages * largest_power_of_two));
 }
 
-Outcome Sqp::solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
-  if (linearisers_.empty() || !qp_.covers(initial.step))
-    return solve_once(initial, accuracy, budget);
-  try {
-    return solve_once(initial, accuracy, budget);
-  } catch (const OutsideDomain&) {  // the old plan may be to blame, and not the state
-    return solve_once(initial, accuracy, budget);
+Outcome Sqp::solve(const InitialCondition& initial, Effort effort, int& budget) {
+  if (interrupted_ || (last_.status == Status::kInfeasible && linearisers_.empty())) forget();
+  if (!linearisers_.empty() && qp_.covers(initial.step)) {
+    try {
+      return solve_from_last(initial, effort, budget);
+    } catch (const OutsideDomain&) {  // the old plan may be to blame, and not the state
+      forget();
+    }
   }
+  return solve_from_last(initial, effort, budget);
 }
 
-Outcome Sqp::solve_once(const InitialCondition& initial, const Accuracy& accuracy, int& budget) {
-  if (interrupted_ || (last_.sites_spoiled && linearisers_.empty())) forget();
+Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int& budget) {
   interrupted_ = true;  // stays set if a user's function or Ctrl-C throws
-  const bool unsure =
-      last_.bounds_moved || last_.sites_spoiled || last_.status == Status::kNotConverged;
+  const int first_budget = budget;
   const Step moved = initial.step - qp_.front();
   if (!linearisers_.empty()) move_nominal(initial);
   const bool warm = qp_.move_to(initial);
-  Chain& chain = qp_.chain();
-  if (last_.bounds_moved || moved > 1) qp_.write_bounds(chain.length());
-
-  const int due = warm && !unsure ? stages_due(moved) : chain.length();
-  if (linearisers_.empty()) {
-    solve_chain(accuracy, due, warm ? Warmth::kWarm : Warmth::kNew, budget);
-  } else {
-    solve_with_linearisers(accuracy, warm, due, budget);
+  last_ = {};
+  iterate(effort, warm, stages_due(moved), budget);
+  if (qp_.may_need_no_reserves() && budget > 0) {
+    solver_.complete_means(qp_.chain(), qp_.start());
+    if (qp_.decide_reserves()) iterate(effort, true, qp_.chain().length(), budget);
   }
-  Outcome outcome{qp_.first_contradiction() >= 0 ? Status::kInfeasible : last_.status, {}};
-  if (outcome.status != Status::kOk) outcome.diagnosis = diagnose();
+  if (qp_.first_contradiction() >= 0) last_.status = Status::kInfeasible;
+  if (last_.status != Status::kOk) last_.diagnosis = diagnose();
+  last_.work.sweeps = first_budget - budget;
+  last_.work.margins_relaxed |= qp_.cuts_a_back_off();
   interrupted_ = false;
-  return outcome;
+  return last_;
 }
 
-void Sqp::solve_chain(const Accuracy& accuracy, int due, Warmth warmth, int& budget) {
-  Chain& chain = qp_.chain();
-  last_ = solver_.solve(chain, qp_.start(), accuracy, due, warmth, budget);
-  if (last_.status != Status::kInfeasible || budget <= 0 || !qp_.bound_faint_rows()) return;
-  if (last_.sites_spoiled) chain.clear_sites();
-  last_ = solver_.solve(chain, qp_.start(), accuracy, chain.length(), Warmth::kCold, budget);
-  last_.bounds_moved = true;
+void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
+  const bool fell_back = last_.work.fell_back;
+  last_ = solver_.solve(qp_.chain(), qp_.rows(), qp_.start(), effort, warm, due, budget);
+  last_.work.fell_back |= fell_back;
 }
 
-// Brings the nominal path to the new step and state, before the window follows.
+// Brings the nominal path to the new step and state, before the QP follows.
 void Sqp::move_nominal(const InitialCondition& initial) {
   const Transcription& transcription = qp_.transcription();
-  const Problem& problem = transcription.problem();
-  const Step step = initial.step;
-  const int length = transcription.window(step);
-  scouted_ = false;
-  if (qp_.covers(step) || (has_guess_ && nominal_.front() == step)) {
-    nominal_.shift(step, length);
-    for (const int angle : problem.angles) {
-      const double jump = initial.state[angle] - nominal_.states()(0, angle);
-      nominal_.states().col(angle).array() += jump - wrapped(jump);
-    }
-  } else {  // standing still, as a roll-out of an unstable plant could go anywhere
-    nominal_.set_span(step, length);
-    nominal_.states().rowwise() = initial.state.transpose();
-    for (int i = 0; i < length; ++i) {
-      transcription.passive().cheapest(problem, step + i, control_);
-      problem.saturate(step + i, nullptr, control_);
-      nominal_.controls().row(i) = control_;
-    }
-    scouted_ = random_shooting(problem, nominal_);
+  if (qp_.covers(initial.step) || (has_guess_ && nominal_.front() == initial.step)) {
+    nominal_.shift(initial.step, transcription.window(initial.step));
+  } else {
+    has_guess_ = false;
+    guess_path(transcription, initial, nominal_);
+  }
+  for (const int angle : transcription.problem().angles) {
+    const double jump = initial.state[angle] - nominal_.states()(0, angle);
+    nominal_.states().col(angle).array() += jump - wrapped(jump);
   }
   nominal_.states().row(0) = initial.state;
 }
 
-// A step that leaves a function's domain is halved, toward the last path that was inside.
-Change Sqp::refit_linearisers(const Refit& refit, bool live_margins, bool all_margins) {
+// Derivatives may need points just outside a function's domain. Then the path moves halfway back to
+// the last one that had them, which `trial_` holds.
+Change Sqp::linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs) {
   for (int retreats = 0;; ++retreats) {
     try {
-      qp_.begin_refit(live_margins, all_margins);
+      qp_.begin_linearising(live_back_offs, all_back_offs);
       Change change{retreats > 0};
       for (auto& lineariser : linearisers_) {
-        const Change own = lineariser->refit(qp_, refit);
+        const Change own = lineariser->refit(qp_, iterate);
         change = {change.altered || own.altered, std::max(change.residual, own.residual)};
       }
-      inside_ = nominal_;
       return change;
     } catch (const OutsideDomain&) {
-      if (refit.iteration == 0 || retreats == kMostRetreats) throw;
-      nominal_.move_toward(inside_, 0.5);
+      if (iterate.iteration == 0 || retreats == kSqp.most_backtracks) throw;
+      nominal_.move_toward(trial_, 0.5);
     }
   }
 }
 
-void Sqp::solve_with_linearisers(const Accuracy& accuracy, bool warm, int due, int& budget) {
+Sqp::StepSize Sqp::measure_step() {
+  step_ = solution_.controls() - nominal_.controls();
+  if (!step_.allFinite()) return {kInfinity, kInfinity, false};
+  const auto spread = qp_.transcription().passive().spread().matrix(nominal_.front());
+  StepSize size{0, 0, true};
+  for (Eigen::Index j = 0; j < step_.cols(); ++j) {
+    const double least = kSqp.resolution * solution_.controls().col(j).cwiseAbs().maxCoeff();
+    size.within_noise &= spread.row(j).norm() >= least;
+    step_.col(j) /= std::max(spread.row(j).norm(), least);
+  }
+  double discount = 1;
+  for (Eigen::Index i = 0; i < step_.rows(); ++i, discount *= kSqp.discount) {
+    const double change = step_.row(i).cwiseAbs().maxCoeff();
+    size.whole = std::max(size.whole, change);
+    size.near = std::max(size.near, discount * change);
+  }
+  return size;
+}
+
+// Returns false if the path is outside a function's domain.
+bool Sqp::find_errors(const Path& trial) {
+  errors_.rows.setZero(trial.length(), qp_.chain().shape().rows);
+  errors_.cost = 0;
+  try {
+    for (auto& lineariser : linearisers_) lineariser->add_errors(qp_, nominal_, trial, errors_);
+  } catch (const OutsideDomain&) {
+    return false;
+  }
+  return true;
+}
+
+void Sqp::search_line() {
+  double length = relaxation_.propose(step_);
+  const double proposed = length;
+  if (qp_.transcription()
+          .refits_stage_costs()) {  // the other approximations never overstate a gain
+    merit_.begin(qp_, nominal_, solution_);
+    const auto change = [&](double share) {
+      trial_.set_between(nominal_, solution_, share);
+      return find_errors(trial_) ? merit_.change(qp_, share, errors_) : kInfinity;
+    };
+    length = backtrack(change, merit_.slope(), length, merit_.noise()).length;
+  }
+  if (getenv("SQ"))
+    printf("    proposed %.3g took %.3g slope %.3g\n", proposed, length,
+           merit_.slope() * qp_.transcription().passive().temperature());
+  relaxation_.record(step_, length);
+  trial_ = nominal_;
+  nominal_.move_toward(solution_, length);
+}
+
+void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
+  if (linearisers_.empty()) return solve_qp(effort, warm, due, budget);
   const Transcription& transcription = qp_.transcription();
-  Chain& chain = qp_.chain();
-  const bool thorough = accuracy.whole_chain, new_linearisers = !warm || has_guess_;
-  const PathAccuracy& wanted = thorough ? kConvergedPath : warm ? kWarmPath : kColdPath;
-  // A first linearisation, about standing still, is no guide to the rows' variances.
-  const Warmth first_warmth = transcription.problem().nonlinear ? Warmth::kCold : Warmth::kNew;
-  has_guess_ = false;
-  line_search_.restart();
-  path_settled_ = false;
-  double best = kInfinity;
-  int stalls = 0;
-  for (int iteration = 0; iteration < wanted.refits && budget > 0 && !path_settled_; ++iteration) {
-    const Refit refit{nominal_, new_linearisers && iteration == 0, iteration, thorough};
-    const bool settling = new_linearisers || thorough;
-    const bool live_margins = iteration < (settling ? kRefitsWithLiveMargins : 4);
-    const Change change = refit_linearisers(refit, live_margins, settling);
+  const bool converges = effort == Effort::kConverged, fresh = !warm || has_guess_;
+  const Settings::Sqp::Stop& final = converges ? kSqp.converged : warm ? kSqp.warm : kSqp.cold;
+  // A cold start first comes to rest roughly, and is then pushed off any saddle.
+  bool perturbs = !warm && !has_guess_ && transcription.refits_stage_costs();
+  has_guess_ = settled_ = false;
+  relaxation_.restart();
+  double best = kInfinity, last_size = kInfinity;
+  for (int iteration = 0, stalls = 0, restarted = 0; iteration < final.iterations && budget > 0;
+       ++iteration) {
+    const Iterate iterate{nominal_, fresh && iteration == 0, iteration, effort,
+                          iteration == restarted};
+    const bool all = fresh || converges;
+    const int live = all ? kSqp.live_back_offs_cold : kSqp.live_back_offs_warm;
+    const Change change = linearise(iterate, iteration - restarted < live, all);
+    const bool solves = iteration == 0 || change.altered;
+    if (solves)
+      solve_qp(effort, warm || iteration > 0, iteration == 0 || !all ? due : qp_.chain().length(),
+               budget);
+    solver_.complete_means(qp_.chain(), qp_.start());
+    qp_.read_path(qp_.chain(), solution_);
+    qp_.note_costates();
 
-    if (iteration == 0 || change.altered) {
-      if (last_.sites_spoiled) chain.clear_sites();
-      if (last_.bounds_moved) qp_.write_bounds(chain.length());
-      solve_chain(accuracy, iteration == 0 || !settling ? due : chain.length(),
-                  warm || iteration > 0 ? Warmth::kWarm : first_warmth, budget);
-    }
-    qp_.read_path(solution_);
-    for (auto& lineariser : linearisers_) lineariser->observe(qp_);
-
-    const LineSearch::Size size = line_search_.measure(transcription, nominal_, solution_);
+    const StepSize size = measure_step();
     if (size.whole == kInfinity) break;
+    const Settings::Sqp::Stop& stop = perturbs ? kSqp.cold : final;
     const double remaining = std::max(size.near, change.residual);
-    stalls = remaining < 0.9 * best ? 0 : stalls + 1;
+    if (getenv("SQ"))
+      printf("  sqp %d near %.3g whole %.3g cost %.8g status %d fb %d sweeps %d\n", iteration,
+             size.near, size.whole, path_cost(transcription, nominal_), (int)last_.status,
+             last_.work.fell_back, last_.work.sweeps);
+    stalls = remaining < kSettings.ep.progress * best ? 0 : stalls + 1;
     best = std::min(best, remaining);
-    path_settled_ = iteration > 0 && !change.altered;
-    if (!refit.cold) {
-      path_settled_ |= (remaining <= wanted.near && size.whole <= wanted.whole) ||
-                       (stalls >= accuracy.stall_limit && remaining <= wanted.acceptable);
+    const bool grows = restarted > 0 && (iteration < restarted + 2 || size.whole > last_size);
+    last_size = size.whole;
+    settled_ = !iterate.cold &&
+               ((remaining <= stop.near && size.whole <= stop.whole && !grows) ||
+                (stalls >= kSettings.ep.stall_limit[effort] && remaining <= stop.acceptable));
+    if (settled_ && !perturbs && (converges || !size.within_noise) &&
+        transcription.refits_stage_costs() && transcription.problem().limits_states())
+      settled_ =
+          find_errors(solution_) &&
+          keeps_limits(qp_, errors_, converges ? solution_.length() : kSettings.ep.nearest_stages);
+    settled_ |= !solves;
+    if (!settled_) {
+      search_line();
+      continue;
     }
-    if (path_settled_ || (refit.cold && !scouted_)) {
-      nominal_ = solution_;
-    } else {
-      line_search_.advance(transcription.problem(), nominal_, solution_);
-    }
+    trial_ = nominal_;
+    nominal_ = solution_;
+    if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
+    perturb(qp_, nominal_);
+    settled_ = false, restarted = iteration + 1, best = kInfinity;
+    relaxation_.restart();
   }
-  if (!path_settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
+  if (!settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
 }
 
+// If the iteration has not settled, its last full step was not trusted.
 void Sqp::first_control(Eigen::Ref<Vector> out) {
-  if (path_settled_) {
-    qp_.mean_control(0, out);
-  } else {  // the last full step was not trusted
+  if (linearisers_.empty()) {
+    qp_.mean_control(qp_.chain(), 0, out);
+  } else {
     out = nominal_.controls().row(0);
   }
+}
+
+Path Sqp::path() {
+  solver_.complete_means(qp_.chain(), qp_.start());
+  if (!linearisers_.empty()) return nominal_;
+  Path path = empty_path(qp_.transcription(), true);
+  qp_.read_path(qp_.chain(), path);
+  return path;
 }
 
 // The first step at which the mean path breaks a limit.
 Diagnosis Sqp::diagnose() {
   Chain& chain = qp_.chain();
   const Problem& problem = qp_.transcription().problem();
-  chain.propagate_means(qp_.start());
+  solver_.complete_means(chain, qp_.start());
   const int contradiction = qp_.first_contradiction();
+  step_.resize(problem.controls, 1);
   for (int i = 0; i < chain.length() && chain.mean(i).allFinite(); ++i) {
     bool broken = i == contradiction;
-    for (int row = 0; row < chain.row_count(i); ++row) broken |= breaks_limit(chain.site(i, row));
+    for (int row = 0; row < chain.row_count(i); ++row)
+      broken |= breaks_limit(chain, qp_.rows(), i, row);
     if (!broken) continue;
-    qp_.mean_control(i, control_);
+    qp_.mean_control(chain, i, step_.col(0));
     const VectorView before = i > 0 ? VectorView(chain.mean(i - 1)) : VectorView(qp_.start());
     const Diagnosis found = problem.violation(qp_.front() + i, before.head(problem.states),
-                                              control_, chain.mean(i).head(problem.states));
+                                              step_.col(0), chain.mean(i).head(problem.states));
     if (found.step >= 0) return found;
   }
   return {};
 }
 
+MarginKept Sqp::margin_kept() {
+  if (interrupted_ || qp_.chain().length() == 0) return {};
+  solver_.complete_means(qp_.chain(), qp_.start());
+  return qp_.margin_kept();
+}
+
 double Sqp::log_evidence() {
-  Chain& chain = qp_.chain();
   const Transcription& transcription = qp_.transcription();
   const Problem& problem = transcription.problem();
-  double total = log_evidence_beyond_cost(chain, qp_.start()), cost = 0;
-  for (int i = 0; i < chain.length(); ++i) {
-    qp_.mean_control(i, control_);
-    cost += problem.quadratic_cost(qp_.front() + i, control_, chain.mean(i).head(problem.states));
-  }
-  if (transcription.has_end_cost(qp_.front() + chain.length())) {
-    cost +=
-        problem.end_cost(0, chain.mean(chain.length() - 1).head(problem.states), problem.angles);
-  }
-  if (!linearisers_.empty()) {
-    Vector costs = Vector::Zero(chain.length());
-    problem.add_other_costs(nominal_.moves(), costs);
-    cost += costs.sum();
-  }
+  const Path mean = path();
+  double cost = path_cost(transcription, mean);
+  if (qp_.has_previous() && transcription.carries_rate())
+    cost += problem.move_cost(qp_.front(), qp_.start().segment(problem.states, problem.controls),
+                              mean.controls().row(0).transpose());
+  double total = solver_.log_evidence_beyond_cost(qp_.chain(), qp_.rows(), qp_.start());
   for (auto& lineariser : linearisers_) total += lineariser->log_evidence(qp_);
   return total - cost / transcription.passive().temperature();
 }
@@ -255,21 +302,22 @@ Plan Sqp::plan(const Outcome& outcome) {
   Chain& chain = qp_.chain();
   const Transcription& transcription = qp_.transcription();
   const int n = transcription.problem().states, m = transcription.problem().controls;
-  const int length = chain.length();
+  const Path mean = path();
   Plan plan;
   plan.outcome = outcome;
+  plan.margin = margin_kept();
   plan.log_evidence = log_evidence();
-  Path path = empty_path(transcription, true);
-  qp_.read_path(path);
-  plan.controls = path.controls();
-  plan.mean = path.states();
-  plan.covariances.setZero(length + 1, n * n);
-  chain.visit_marginals(qp_.start(), {}, [&](int i, const MatrixView& covariance) {
-    const auto own = covariance.topLeftCorner(n, n);
-    Eigen::Map<Matrix>(plan.covariances.row(i + 1).data(), n, n) = 0.5 * (own + own.transpose());
-  });
-  plan.gains.resize(length, m * n);
-  for (int i = 0; i < length; ++i) {
+  plan.controls = mean.controls();
+  plan.mean = mean.states();
+  plan.covariances.setZero(chain.length() + 1, n * n);
+  chain.visit_marginals(qp_.start(), {},
+                        [&](int i, const VectorView&, const MatrixView& covariance) {
+                          const auto own = covariance.topLeftCorner(n, n);
+                          Eigen::Map<Matrix>(plan.covariances.row(i + 1).data(), n, n) =
+                              0.5 * (own + own.transpose());
+                        });
+  plan.gains.resize(chain.length(), m * n);
+  for (int i = 0; i < chain.length(); ++i) {
     const auto spread = transcription.passive().spread().matrix(qp_.front() + i);
     Eigen::Map<RowMatrix>(plan.gains.row(i).data(), m, n) =
         spread.lazyProduct(chain.feedback(i).leftCols(n));
@@ -279,9 +327,10 @@ Plan Sqp::plan(const Outcome& outcome) {
 
 void Sqp::archive(Archive& archive) {
   qp_.archive(archive);
+  solver_.archive(archive);
   nominal_.archive(archive);
   for (auto& lineariser : linearisers_) lineariser->archive(archive);
-  archive(last_, has_guess_, interrupted_, path_settled_);
+  archive(last_, has_guess_, interrupted_);
 }
 
 }  // namespace pathep

@@ -1,23 +1,22 @@
-// One Gaussian approximation of the paths ahead: a window, the solver that fits its sites, and the
-// factors that are refitted between solves.
+// Sequential quadratic programming, with EP as the QP's solver: one Gaussian approximation of the
+// paths ahead. A linear problem has no linearisers, and takes one solve.
 #pragma once
 
 #include <memory>
 
-#include "controller/controller.hpp"
+#include "problem/plan.hpp"
 #include "qp/solver.hpp"
 #include "sqp/line_search.hpp"
-#include "sqp/linearised_qp.hpp"
-#include "sqp/lineariser.hpp"
+#include "sqp/merit.hpp"
 
 namespace pathep {
 
 class Sqp {
  public:
-  explicit Sqp(std::shared_ptr<const Transcription> transcription);
+  Sqp(std::shared_ptr<const Transcription> transcription, Linearisers linearisers);
 
   // Solves from where the last call ended. Each pass over the chain takes one from `budget`.
-  Outcome solve(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
+  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
   void forget();
   // Forgets, and has the next solve linearise first about `guess`, which must span its window.
   void start_from(const Path& guess);
@@ -25,31 +24,44 @@ class Sqp {
 
   // The results of the last solve.
   void first_control(Eigen::Ref<Vector> out);
+  const Path& nominal() const { return nominal_; }  // kept only if there are linearisers
   double log_evidence();
+  MarginKept margin_kept();
   Plan plan(const Outcome& outcome);
-  const Path& nominal() const { return nominal_; }  // kept only if there are factors
   LinearisedQp& qp() { return qp_; }
   Linearisers& linearisers() { return linearisers_; }
 
   void archive(Archive& archive);
 
  private:
-  Outcome solve_once(const InitialCondition& initial, const Accuracy& accuracy, int& budget);
-  Change refit_linearisers(const Refit& refit, bool live_margins, bool all_margins);
-  void solve_chain(const Accuracy& accuracy, int due, Warmth warmth, int& budget);
+  // Sizes of a step's largest change of a control.
+  struct StepSize {
+    double whole, near;  // the second with later stages discounted
+    bool within_noise;   // so small against the planning noise that its errors do not count
+  };
+
+  Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
+  void solve_qp(Effort effort, bool warm, int due, int& budget);
+  void iterate(Effort effort, bool warm, int due, int& budget);
   int stages_due(Step moved) const;
   void move_nominal(const InitialCondition& initial);
-  void solve_with_linearisers(const Accuracy& accuracy, bool warm, int due, int& budget);
+  Change linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs);
+  StepSize measure_step();
+  bool find_errors(const Path& trial);
+  void search_line();
+  Path path();
   Diagnosis diagnose();
 
   LinearisedQp qp_;
   Solver solver_;
   Linearisers linearisers_;
-  Path nominal_, solution_, inside_;
-  LineSearch line_search_;
-  SolveReport last_;
-  bool has_guess_ = false, scouted_ = false, interrupted_ = false, path_settled_ = true;
-  Vector control_;
+  Path nominal_, solution_, trial_;
+  Matrix step_;  // of the controls, scaled
+  Merit merit_;
+  ModelErrors errors_;
+  Relaxation relaxation_;
+  Outcome last_;
+  bool has_guess_ = false, interrupted_ = false, settled_ = true;
 };
 
 }  // namespace pathep

@@ -3,40 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 #include "math/linear_algebra.hpp"
+#include "problem/actuator.hpp"
 
 namespace pathep {
 namespace {
 
-// The reserve, over margin × the feedback's deviation. It can be well below 1, because a saturated
-// control only delays a correction, and the growth of σ allows for that.
-constexpr double kReserveShare = 0.4;
-constexpr double kLargestReserve = 0.45, kLargestStateReserve = 0.15;  // see Reserve::share
-constexpr double kLargestInstability = 5;
-
-// By repeated squaring. Growth by a power of time, as an integrator's, counts for next to nothing.
-double spectral_radius(Matrix power) {
-  double log_radius = 0;
-  for (int squarings = 0; squarings < 14; ++squarings) {
-    const double size = power.cwiseAbs().maxCoeff();
-    if (!(size > 0)) return 0;
-    log_radius += std::ldexp(std::log(size), -squarings);
-    power /= size;
-    power = (power * power).eval();
-    checkpoint();
-  }
-  return std::exp(log_radius);
-}
+constexpr const Settings::Tightening& kAncillary = kSettings.tightening;
 
 // An unstable plant turns a delayed correction into a larger one, so its reserve is multiplied by
 // its growth over the next steps.
 double instability(const Problem& problem, const Jacobians& plant, Step step) {
-  constexpr int kSteps = 2 * Reserve::kSteps;
+  constexpr int kSteps = 2 * kAncillary.ancillary_steps;
   double radius = 0;
-  for (int ahead = 0; ahead < (problem.is_time_invariant() ? 1 : kSteps); ahead += kSteps / 4)
+  for (int ahead = 0; ahead < (problem.is_time_invariant() ? 1 : kSteps); ahead += kSteps / 4) {
+    checkpoint();
     radius = std::max(radius, spectral_radius(plant.by_state(step + ahead)));
-  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kLargestInstability);
+  }
+  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kAncillary.largest_instability);
 }
 
 }  // namespace
@@ -57,7 +43,7 @@ void AncillaryController::measure(const Jacobians& plant, Step step) {
   const Matrix transition = plant.by_state(step), input = plant.by_control(step);
   const Matrix spread = passive_->spread().matrix(step);
   const int n = problem.states, m = problem.controls;
-  const int steps = std::max(Reserve::kSteps, (n + m - 1) / m);
+  const int steps = std::max(kAncillary.ancillary_steps, (n + m - 1) / m);
 
   Matrix noise = input * problem.noise_cov.matrix(step) * input.transpose();
   if (disturbed) noise += problem.disturbance_cov.matrix(step);
@@ -123,7 +109,7 @@ bool AncillaryController::is_needed_by_a_limit(Step step) const {
   for (const Bounds& set : problem_->bounds) {
     const auto rows = set.matrix.matrix(step);
     for (int row = 0; !needed && row < rows.rows(); ++row) {
-      needed = !set.limits.at(step, row).is_open() &&
+      needed = set.enforcement[row].is_hard() && !set.limits.at(step, row).is_open() &&
                rows.row(row).lazyProduct(excursions_).dot(rows.row(row)) < 0;
     }
   }
@@ -133,47 +119,48 @@ bool AncillaryController::is_needed_by_a_limit(Step step) const {
 void AncillaryController::measure_gain_ratio(const Matrix& spread, Step step) {
   passive_->cheapest(*problem_, step, cheapest_);
   gain_ratio_ = kInfinity;
+  limited_ = false;
   for (int j = 0; j < problem_->controls; ++j) {
     const double planning = spread.row(j).norm();
     // The reserve is always there, and so is part of a limit that is wide against the noise.
     const double room = input_range(j, step) / margin_;
-    const double sure = std::max(std::min(kReserveShare * effort_[j], room), room / 2);
+    const double sure = std::max(std::min(kAncillary.input_back_off * effort_[j], room), room / 2);
     const double available = std::min(std::max(planning, effort_[j]), sure);
     gain_ratio_ = std::min(gain_ratio_, available / planning);
+    limited_ |= room < kAncillary.ample_range * std::max(planning, effort_[j]);
   }
+  if (!limited_ && problem_->disturbance_cov.empty()) gain_ratio_ = 1;
 }
 
 // The most that may be kept in reserve on both sides of one control.
 double AncillaryController::input_range(int control, Step step) const {
-  double room = kInfinity;
-  if (!problem_->control_limits.empty()) {
-    const Interval limit = problem_->control_limits.at(step, control);
-    const double inside = -limit.excess(cheapest_[control]);
-    room = inside > 0 ? inside : limit.width() / 2;
-  }
+  const Interval limit = control_range(*problem_, step, control);
+  const double inside = -limit.excess(cheapest_[control]);
+  double room = inside > 0 ? inside : limit.width() / 2;
   if (!problem_->rate_limits.empty()) {
     room = std::min(room, problem_->rate_limits.at(step, control).width());
   }
-  return kLargestReserve * room;
+  return kAncillary.largest_input_back_off * room;
 }
 
 Reserve AncillaryController::reserve(Step step, const VectorView& on_state,
                                      const VectorView& on_control, const VectorView& on_rate) {
   const auto size = [this](double variance) {
-    return margin_ * kReserveShare * std::sqrt(std::max(variance, 0.0));
+    return margin_ * kAncillary.input_back_off * std::sqrt(std::max(variance, 0.0));
   };
   if (on_control.isZero(0) && on_rate.isZero(0)) {
     if (excursions_.size() == 0) return {};
     const Quadratic& cost =
         problem_->state_cost.empty() ? problem_->end_cost : problem_->state_cost;
     return {size(on_state.dot(excursions_.lazyProduct(on_state))),
-            cost.empty() ? 0 : on_state.dot(cost.target.vector(step)), kLargestStateReserve};
+            cost.empty() ? 0 : on_state.dot(cost.target.vector(step)),
+            kAncillary.largest_state_back_off};
   }
   if (!problem_->limits_states()) return {};
   passive_->cheapest(*problem_, step, cheapest_);
   return {size(on_control.cwiseProduct(effort_).squaredNorm() +
                on_rate.cwiseProduct(rate_effort_).squaredNorm()),
-          on_control.dot(cheapest_), kLargestReserve};
+          on_control.dot(cheapest_), kAncillary.largest_input_back_off};
 }
 
 }  // namespace pathep

@@ -1,4 +1,4 @@
-// The reference feedback, by which margins judge what the real one will need: the least-energy
+// The ancillary controller, by which back-offs judge what the real one will need: the least-energy
 // control that cancels a step's noise in a fixed time.
 #pragma once
 
@@ -10,8 +10,6 @@ namespace pathep {
 
 // The part of a limit that later steps of a plan leave to feedback.
 struct Reserve {
-  static constexpr int kSteps = 10;  // until it is whole
-
   double size = 0;
   double cheapest = 0;  // the row's value at rest: at the cheapest control, or the state's target
   double share = 0;     // its cap, as a share of the way from there to the limit
@@ -19,7 +17,7 @@ struct Reserve {
 
 class AncillaryController {
  public:
-  // The problem and the prior must outlive this object and its copies.
+  // Its arguments must outlive this object and its copies.
   AncillaryController(const Problem& problem, const PassiveDynamics& passive, double margin);
 
   // Takes the plant as it is at one step. Allocates.
@@ -27,11 +25,15 @@ class AncillaryController {
 
   // The control to be had for feedback, over margin × spread.
   double gain_ratio() const { return gain_ratio_; }
+  // Whether an actuator's limit is near enough to hold this feedback back.
+  bool is_limited() const { return limited_; }
   // For a row as in Tightening::of.
   Reserve reserve(Step step, const VectorView& on_state, const VectorView& on_control,
                   const VectorView& on_rate);
 
-  void archive(Archive& archive) { archive(effort_, rate_effort_, excursions_, gain_ratio_); }
+  void archive(Archive& archive) {
+    archive(effort_, rate_effort_, excursions_, gain_ratio_, limited_);
+  }
 
  private:
   void measure_effort(const Matrix& spread, const Matrix& cancelling, double instability);
@@ -49,6 +51,7 @@ class AncillaryController {
   // covariances. Empty unless a limit needs it.
   Matrix excursions_;
   double gain_ratio_ = 1;
+  bool limited_ = false;
   Vector cheapest_;
 };
 

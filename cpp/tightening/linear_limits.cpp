@@ -15,37 +15,71 @@ bool varies(const Bounds* set) {
   return set != nullptr && (set->matrix.varies() || set->control_matrix.varies());
 }
 
+// Whether a row only sums or repeats the controls, as when a user makes the command a state.
+bool holds_a_command(const Problem& problem, const Bounds& set, int row) {
+  if (!problem.is_time_invariant() || varies(&set)) return false;
+  const Vector direction = set.matrix.matrix(0).row(row);
+  const Vector before = problem.linear.transition.matrix(0).transpose().lazyProduct(direction);
+  return (before == direction || before.isZero(0)) &&
+         (problem.disturbance_cov.empty() ||
+          problem.disturbance_cov.matrix(0).lazyProduct(direction).isZero(0));
+}
+
 }  // namespace
 
-LinearLimits::LinearLimits(const Problem& problem)
-    : problem_(&problem), first_(problem.states + 2 * problem.controls), second_(first_.size()) {
-  for (const IntervalSeries* limits : {&problem.control_limits, &problem.rate_limits}) {
-    for (int j = 0; !limits->empty() && j < problem.controls; ++j) {
-      sources_.push_back({nullptr, limits, j, 0, 1});
-    }
+LinearLimits::Source LinearLimits::source_of(const Bounds& set, int row) const {
+  bool actuator = true;
+  const Step end = std::max(set.matrix.end(), set.control_matrix.end());
+  for (Step step = set.matrix.start(); actuator && step < end; ++step)
+    actuator = set.limits_actuator(step, row);
+  const int control = varies(&set) ? -1 : set.lone_control(0, row);
+  const int rank =
+      control >= 0 ? kControlRangeRank
+      : actuator   ? kActuatorRank
+                   : rank_of(set.enforcement[row]) + (holds_a_command(*problem_, set, row) ? 1 : 0);
+  return {&set, &set.limits, row, rank, control};
+}
+
+// The controls' ranges come first, in order.
+void LinearLimits::list_sources() {
+  const Problem& problem = *problem_;
+  for (int j = 0; j < problem.controls; ++j) {
+    if (!problem.control_limits.empty())
+      sources_.push_back({nullptr, &problem.control_limits, j, kControlRangeRank, j});
+    if (!problem.rate_limits.empty())
+      sources_.push_back({nullptr, &problem.rate_limits, j, kActuatorRank});
   }
+  Pacer pacer;
   for (const Bounds& set : problem.bounds) {
     directions_vary_ |= varies(&set);
-    for (int row = 0; row < set.matrix.rows(); ++row) {
-      sources_.push_back({&set, &set.limits, row, 0, 1});
+    for (int row = 0; row < set.rows(); ++row) {
+      pacer.spend(square(problem.states));
+      sources_.push_back(source_of(set, row));
     }
   }
   const auto never_binds = [](const Source& source) {
-    const IntervalSeries& limits = *source.limits;
-    const Step last = std::max(limits.lower.last_change(), limits.upper.last_change());
-    for (Step step = std::min(limits.lower.start(), last); step <= last; ++step) {
-      if (!limits.at(step, source.row).is_open()) return false;
+    const auto [first, end] = source.limits->steps();
+    for (Step step = first; step < end; ++step) {
+      if (!source.limits->at(step, source.row).is_open()) return source.price() == 0;
     }
     return true;
   };
   sources_.erase(std::remove_if(sources_.begin(), sources_.end(), never_binds), sources_.end());
+  std::stable_sort(sources_.begin(), sources_.end(), [](const Source& a, const Source& b) {
+    return a.control >= 0 && (b.control < 0 || a.control < b.control);
+  });
+}
 
+LinearLimits::LinearLimits(const Problem& problem)
+    : problem_(&problem), first_(problem.states + 2 * problem.controls), second_(first_.size()) {
+  list_sources();
   std::vector<const Source*> leaders;
   Pacer pacer;
   for (Source& source : sources_) {
     const auto leader = std::find_if(leaders.begin(), leaders.end(), [&](const Source* other) {
       pacer.spend(first_.size());
-      return always_parallel(source, *other);
+      return source.rank == other->rank && std::min(source.price(), other->price()) == kInfinity &&
+             always_parallel(source, *other);
     });
     source.merged_into = static_cast<int>(leader - leaders.begin());
     if (leader == leaders.end()) {
@@ -54,22 +88,19 @@ LinearLimits::LinearLimits(const Problem& problem)
     }
     LimitRow& row = rows_[source.merged_into];
     source.scale = load_direction(source, 0, row.direction);
-    row.firm |= source.bounds == nullptr;
+    row.rank = source.rank;
     row.on_rate |= source.limits == &problem.rate_limits;
-    row.on_control |=
-        source.bounds == nullptr || (!source.bounds->control_matrix.empty() &&
-                                     (source.bounds->control_matrix.varies() ||
-                                      !row.direction.tail(2 * problem.controls).isZero(0)));
+    row.on_control |= !row.direction.tail(2 * problem.controls).isZero(0) ||
+                      (source.bounds != nullptr && source.bounds->control_matrix.varies());
   }
-  margins_vary_ = directions_vary_ || problem.noise_varies() || !problem.is_time_invariant();
+  back_offs_vary_ = directions_vary_ || problem.noise_varies() || !problem.is_time_invariant();
 }
 
-bool LinearLimits::are_only_boxes_on_controls() const {
-  const auto count = [this](bool LimitRow::* kind) {
-    return std::count_if(rows_.begin(), rows_.end(), std::mem_fn(kind));
-  };
-  return !any_on_rate() && count(&LimitRow::firm) == problem_->controls &&
-         count(&LimitRow::on_control) == problem_->controls;
+bool LinearLimits::are_only_ranges_on_controls() const {
+  const auto is_range = [](const LimitRow& row) { return row.rank == kControlRangeRank; };
+  return std::count_if(rows_.begin(), rows_.end(), is_range) == problem_->controls &&
+         std::count_if(rows_.begin(), rows_.end(), std::mem_fn(&LimitRow::on_control)) ==
+             problem_->controls;
 }
 
 // Writes the direction with its largest entry scaled to 1, and returns that entry.
@@ -120,7 +151,12 @@ const std::vector<LimitRow>& LinearLimits::at(Step step) {
     const Interval given = source.limits->at(step, source.row);
     Interval scaled{given.lower / source.scale, given.upper / source.scale};
     if (source.scale < 0) std::swap(scaled.lower, scaled.upper);
-    // Of two limits that exclude each other the earlier one wins, so a firm one always does.
+    row.price = source.price() * std::abs(source.scale);
+    const RowSource given_as{source.bounds != nullptr ? source.bounds->index : kNoConstraint,
+                             source.row};
+    if (scaled.lower > row.limit.lower) row.lower_source = given_as;
+    if (scaled.upper < row.limit.upper) row.upper_source = given_as;
+    // Of two limits that exclude each other the earlier one wins, so `control_limits` always does.
     const double gap = std::max(scaled.lower - row.limit.upper, row.limit.lower - scaled.upper);
     row.contradictory |= gap > 4 * kEpsilon * std::abs(row.limit.clamp(scaled.lower));
     row.limit = {row.limit.clamp(scaled.lower), row.limit.clamp(scaled.upper)};
@@ -131,13 +167,13 @@ const std::vector<LimitRow>& LinearLimits::at(Step step) {
 const std::vector<LimitRow>& LinearLimits::at(Step step, Tightening& tightening,
                                               const Jacobians& plant, Step earliest) {
   at(step);
-  if (margins_known_ && !margins_vary_) return rows_;
+  if (back_offs_known_ && !back_offs_vary_) return rows_;
   const int n = problem_->states, m = problem_->controls;
   for (LimitRow& row : rows_) {
-    row.margin = tightening.of(plant, step, earliest, row.direction.head(n),
-                               row.direction.segment(n, m), row.direction.tail(m));
+    row.back_off = tightening.of(plant, step, earliest, row.direction.head(n),
+                                 row.direction.segment(n, m), row.direction.tail(m));
   }
-  margins_known_ = true;
+  back_offs_known_ = true;
   return rows_;
 }
 

@@ -1,23 +1,32 @@
-// A problem's bounds, control limits and rate limits as one list of rows, with their margins.
+// A problem's bounds, control limits and rate limits as one list of rows, with their back-offs.
 //
-// Rows that are parallel at every step are merged: EP would count a repeated limit twice, and two
-// half-spaces are a worse approximation than one interval.
+// Hard rows of one rank that are parallel at every step are merged: EP would count a repeated limit
+// twice, and two half-spaces are a worse approximation than one interval.
 #pragma once
 
 #include <vector>
 
 #include "problem/problem.hpp"
+#include "qp/row.hpp"
 #include "tightening/tightening.hpp"
 
 namespace pathep {
 
+// Odd ranks are for states that hold a command; see LinearLimits.
+inline int rank_of(const Enforcement& enforcement) { return 2 * enforcement.priority; }
+
 struct LimitRow {
   Vector direction;  // over (x[t+1], u[t], u[t] − u[t−1]); its largest entry is 1
   Interval limit;
-  BackOff margin;
+  BackOff back_off;
+  double price = kInfinity;  // per unit of this row
+  int rank = 0;
+  RowSource lower_source, upper_source;
   bool contradictory = false;  // the merged limits exclude each other
-  bool firm = false;           // a control or rate limit
   bool on_control = false, on_rate = false;
+
+  bool is_hard() const { return price == kInfinity; }
+  bool is_actuator() const { return rank >= kActuatorRank; }
 };
 
 class LinearLimits {
@@ -27,15 +36,13 @@ class LinearLimits {
 
   int size() const { return static_cast<int>(rows_.size()); }
   bool directions_vary() const { return directions_vary_; }
-
   bool any_on_rate() const { return !problem_->rate_limits.empty(); }
+  // Whether row j is the range of control j, for every control, and no other row involves one.
+  bool are_only_ranges_on_controls() const;
 
-  // Whether row j is the limit of control j, for every control, and no other row involves one.
-  bool are_only_boxes_on_controls() const;
-
-  // The rows at a step, valid until the next call. Their margins are as last set.
+  // The rows at a step, valid until the next call. Their back-offs are as last set.
   const std::vector<LimitRow>& at(Step step);
-  // The same with margins, which are worked out again only if they vary with the step.
+  // The same with back-offs, which are worked out again only if they vary with the step.
   const std::vector<LimitRow>& at(Step step, Tightening& tightening, const Jacobians& plant,
                                   Step earliest = 0);
 
@@ -43,11 +50,16 @@ class LinearLimits {
   struct Source {
     const Bounds* bounds;  // null for a control or rate limit
     const IntervalSeries* limits;
-    int row;
-    int merged_into;
-    double scale;  // this source's direction over its merged row's
+    int row, rank;
+    int control = -1;  // whose range it is
+    int merged_into = 0;
+    double scale = 1;  // this source's direction over its merged row's
+
+    double price() const { return bounds != nullptr ? bounds->enforcement[row].price : kInfinity; }
   };
 
+  Source source_of(const Bounds& set, int row) const;
+  void list_sources();
   double load_direction(const Source& source, Step step, Vector& direction) const;
   bool always_parallel(const Source& a, const Source& b);
 
@@ -55,7 +67,7 @@ class LinearLimits {
   std::vector<Source> sources_;
   std::vector<LimitRow> rows_;
   Vector first_, second_;
-  bool directions_vary_ = false, margins_vary_ = false, margins_known_ = false;
+  bool directions_vary_ = false, back_offs_vary_ = false, back_offs_known_ = false;
 };
 
 }  // namespace pathep

@@ -1,8 +1,9 @@
-// The uncontrolled process of the path integral: u = neutral + spread w with w ~ N(0, I).
+// The uncontrolled process of the path integral: u = cheapest + spread w with w ~ N(0, I).
 //
-// spread spreadᵀ = λ R⁻¹, and every state cost enters as exp(−cost/λ). The temperature λ is the
-// smallest for which this covers the plant's noise. It is kept above a floor, so that a plant with
-// no noise is no special case, and low enough for the spread to fit the control limits.
+// spread spreadᵀ = λ R⁻¹, and every other cost enters as exp(−cost/λ). This is the problem's one
+// scaling: in w and in cost/λ, nothing depends on units. The temperature λ is the smallest for
+// which the spread covers the plant's noise. A limit can only lower it, so a far one changes
+// nothing.
 #pragma once
 
 #include "problem/problem.hpp"
@@ -14,15 +15,18 @@ class PassiveDynamics {
   explicit PassiveDynamics(const Problem& problem);
 
   double temperature() const { return temperature_; }
-  // The floor's share of the temperature: the least noise that margins allow for.
-  double floor_share() const { return floor_ / temperature_; }
+  // Whether the control has no noise, so that the spread is only the solvers' resolution.
+  bool is_noise_free() const { return noise_free_; }
   const Series& spread() const { return spread_; }
+  // R, made definite if it was singular.
+  const Series& weight() const { return weight_; }
   // The control of least cost.
   void cheapest(const Problem& problem, Step step, Eigen::Ref<Vector> out) const;
 
  private:
-  double temperature_, floor_;
-  Series spread_;
+  double temperature_;
+  bool noise_free_;
+  Series weight_, spread_;
 };
 
 }  // namespace pathep

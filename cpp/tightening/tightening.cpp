@@ -6,16 +6,12 @@
 namespace pathep {
 namespace {
 
-constexpr double kLargestInset = 0.4;    // of an interval, from each side
-constexpr double kLargestGrowth = 0.07;  // likewise: far steps must keep room to manoeuvre
-// A step is out of reach while the response grows faster than this: identified models and
-// differenced Jacobians have tiny entries where the plant has none.
-constexpr double kReachRatio = 0.2;
-constexpr double kReachRatioWithoutMargin = 1e-10;
-constexpr double kFaintestResponse = 1e-2;  // over that at the reach
-constexpr int kReachLookahead = 3;
-constexpr int kLongestGrowth = 24;
-int longest_reach(const Problem& problem) { return problem.states + 2 * kReachLookahead; }
+constexpr const Settings::Tightening& kTightening = kSettings.tightening;
+constexpr double kRoundingOfResponse = 1e-10;
+
+int longest_delay(const Problem& problem) {
+  return problem.states + 2 * kTightening.response_lookahead;
+}
 
 double quadratic_form(const Series& matrices, Step step, const Vector& v) {
   if (matrices.empty()) return 0;
@@ -27,16 +23,18 @@ double quadratic_form(const Series& matrices, Step step, const Vector& v) {
 
 }  // namespace
 
-Interval BackOff::apply(Interval limit, Step lookahead) const {
-  if (lookahead < reach) return {};
+Interval BackOff::apply(Interval limit, Step lookahead, bool with_reserve) const {
+  if (lookahead < relative_degree) return lookahead < first_movable ? Interval{} : limit;
   const auto ramp = [](Step steps, int length) {
     return steps >= length ? 1.0 : static_cast<double>(steps) / length;
   };
-  const double growth = std::min(last - first, kLargestGrowth * limit.width());
-  const double inset = first + growth * ramp(lookahead - reach, growth_steps);
+  const double growth = std::min(last - first, kTightening.largest_growth * limit.width());
+  const double inset = first + growth * ramp(lookahead - relative_degree, growth_steps);
   const auto side = [&](double room) {
-    const double held = std::min(reserve.size, reserve.share * std::clamp(room, 0.0, 1e300));
-    return std::min(inset + held * ramp(lookahead, Reserve::kSteps), kLargestInset * limit.width());
+    const double held =
+        with_reserve ? std::min(reserve.size, reserve.share * std::clamp(room, 0.0, 1e300)) : 0;
+    return std::min(inset + held * ramp(lookahead, kTightening.ancillary_steps),
+                    kTightening.largest_back_off * limit.width());
   };
   return {limit.lower + side(reserve.cheapest - limit.lower),
           limit.upper - side(limit.upper - reserve.cheapest)};
@@ -44,21 +42,23 @@ Interval BackOff::apply(Interval limit, Step lookahead) const {
 
 BackOff BackOff::at_edge() const {
   BackOff capped = *this;
-  capped.last = std::min(last, 3 * first);
+  capped.last = std::min(last, kTightening.largest_growth_at_edge * first);
   return capped;
 }
 
 BackOff BackOff::in_units(double origin, double unit) const {
   BackOff scaled = *this;
-  for (double* length : {&scaled.first, &scaled.last, &scaled.reserve.size}) *length /= unit;
+  for (double* length : {&scaled.first, &scaled.last, &scaled.deviation, &scaled.reserve.size})
+    *length /= unit;
   scaled.reserve.cheapest = (reserve.cheapest - origin) / unit;
   scaled.unit_variance /= square(unit);
   return scaled;
 }
 
 int BackOff::steady_from() const {
-  if (reach == kNever) return 0;
-  return std::max(reach + growth_steps, reserve.size > 0 ? Reserve::kSteps : 0);
+  if (relative_degree == kNever) return 0;
+  return std::max(relative_degree + growth_steps,
+                  reserve.size > 0 ? kTightening.ancillary_steps : 0);
 }
 
 // The responses at each lag, computed on demand by pulling the row back through the plant.
@@ -113,24 +113,26 @@ Tightening::Tightening(const Problem& problem, const PassiveDynamics& passive, d
     : problem_(&problem),
       passive_(&passive),
       margin_(margin),
-      feedback_(problem, passive, margin),
+      ancillary_(problem, passive, margin),
       row_(problem.states),
       next_row_(problem.states),
       input_(problem.controls),
 
-      responses_(longest_reach(problem) + kReachLookahead + kLongestGrowth + problem.delay + 1) {}
+      responses_(longest_delay(problem) + kTightening.response_lookahead +
+                 kTightening.longest_growth + problem.delay + 1) {}
 
 int Tightening::find_relative_degree(Responses& responses) const {
-  const double ratio = square(margin_ > 0 ? kReachRatio : kReachRatioWithoutMargin);
+  const double ratio = square(margin_ > 0 ? kTightening.negligible_response : kRoundingOfResponse);
   int first_movable = BackOff::kNever;
-  for (int lag = 0; lag < longest_reach(*problem_); ++lag) {
+  for (int lag = 0; lag < longest_delay(*problem_); ++lag) {
     const double own = responses[lag].planning;
     if (own == 0) continue;
     first_movable = std::min(first_movable, lag);
     if (lag >= problem_->states) break;  // the growth is the plant's own instability
     bool dwarfed = false;
     double bar = 1;
-    for (int ahead = 1; ahead <= std::min(kReachLookahead, problem_->states - 1); ++ahead) {
+    for (int ahead = 1; ahead <= std::min(kTightening.response_lookahead, problem_->states - 1);
+         ++ahead) {
       bar *= ratio;
       dwarfed |= own <= bar * responses[lag + ahead].planning;
     }
@@ -143,55 +145,62 @@ BackOff Tightening::of(const Jacobians& plant, Step step, Step earliest, const V
                        const VectorView& on_control, const VectorView& on_rate) {
   row_ = on_state;
   Responses responses(*this, plant, step, earliest, on_control, on_rate);
-  BackOff margin;
-  margin.reach = margin.first_movable = find_relative_degree(responses);
-  if (margin.reach == BackOff::kNever) {
-    margin.unit_variance = 0;
+  BackOff back_off;
+  back_off.relative_degree = back_off.first_movable = find_relative_degree(responses);
+  if (back_off.relative_degree == BackOff::kNever) {
+    back_off.unit_variance = 0;
     // An input that varies in time may have acted longer ago than the search went.
-    if (problem_->linear.matrices_vary()) margin.reach = longest_reach(*problem_);
-    return margin;
+    if (problem_->linear.matrices_vary())
+      back_off.relative_degree = back_off.first_movable = longest_delay(*problem_);
+    return back_off;
   }
 
   const int delay = problem_->delay;
   double planning = 0, plant_variance = 0, corrected = 0;
-  for (int lag = 0; lag <= margin.reach; ++lag) {
+  for (int lag = 0; lag <= back_off.relative_degree; ++lag) {
     planning += responses[lag].planning;
     corrected += std::sqrt(responses[lag].planning);
   }
-  margin.unit_variance = planning;
-  while (margin.first_movable > 0 &&
-         responses[margin.first_movable - 1].planning > square(kFaintestResponse) * planning) {
-    --margin.first_movable;
+  back_off.unit_variance = planning;
+  while (back_off.first_movable > 0 && responses[back_off.first_movable - 1].planning >
+                                           square(kTightening.movable_response) * planning) {
+    --back_off.first_movable;
   }
-  if (margin_ == 0) return margin;
 
-  for (int lag = 0; lag <= margin.reach + delay; ++lag) plant_variance += responses[lag].plant;
-  const double least = on_state.isZero(0) ? 0 : passive_->floor_share() * planning;
+  for (int lag = 0; lag <= back_off.relative_degree + delay; ++lag)
+    plant_variance += responses[lag].plant;
+  const double least = passive_->is_noise_free() && !on_state.isZero(0) ? planning : 0;
   const auto deviation = [&](int lag) {
     return std::sqrt(std::max(plant_variance + responses[lag + delay].estimate, least));
   };
-  margin.first = margin.last = margin_ * deviation(margin.reach);
+  back_off.deviation = deviation(back_off.relative_degree);
+  back_off.first = back_off.last =
+      std::max(margin_ * back_off.deviation, kTightening.least_back_off * std::sqrt(least));
+  if (margin_ == 0) return back_off;
+
   // Noise adds up unopposed until steady feedback can move the row as far.
-  double shortfall = deviation(margin.reach) / (feedback_.gain_ratio() * corrected);
+  double shortfall = deviation(back_off.relative_degree) / (ancillary_.gain_ratio() * corrected);
   // A response that more than doubles is cancelled at once only by controls that alternate without
   // dying down, which a limited actuator cannot give.
   const bool needs_second_step =
-      !(problem_->control_limits.empty() && problem_->rate_limits.empty()) &&
-      responses[margin.reach + 1].planning > 4.5 * responses[margin.reach].planning;
+      ancillary_.is_limited() &&
+      responses[back_off.relative_degree + 1].planning >
+          kTightening.steep_response * responses[back_off.relative_degree].planning;
   if (needs_second_step) shortfall = kInfinity;
-  for (int lag = margin.reach + 1; shortfall > 1.001 && margin.growth_steps < kLongestGrowth;
-       ++lag) {
+  for (int lag = back_off.relative_degree + 1;
+       shortfall > 1 + 1e-3 && back_off.growth_steps < kTightening.longest_growth; ++lag) {
     plant_variance += responses[lag + delay].plant;
     corrected += std::sqrt(responses[lag].planning);
-    const double next = deviation(lag) / (feedback_.gain_ratio() * corrected);
-    if (!(next < 0.985 * shortfall)) break;  // waiting does not help against an unstable plant
+    const double next = deviation(lag) / (ancillary_.gain_ratio() * corrected);
+    if (!(next < (1 - kTightening.least_gain_by_waiting) * shortfall))
+      break;  // waiting does not help against an unstable plant
     shortfall = next;
-    margin.last = std::max(margin.last, margin_ * deviation(lag));
-    ++margin.growth_steps;
+    back_off.last = std::max(back_off.last, margin_ * deviation(lag));
+    ++back_off.growth_steps;
   }
 
-  margin.reserve = feedback_.reserve(step, on_state, on_control, on_rate);
-  return margin;
+  back_off.reserve = ancillary_.reserve(step, on_state, on_control, on_rate);
+  return back_off;
 }
 
 }  // namespace pathep

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/archive.hpp"
+#include "base/settings.hpp"
 #include "problem/problem.hpp"
 #include "tightening/ancillary_controller.hpp"
 #include "tightening/passive_dynamics.hpp"
@@ -18,17 +19,23 @@ namespace pathep {
 struct BackOff {
   static constexpr int kNever = 1 << 30;
 
-  int reach = 0;          // nearer steps are beyond the control's reach, and get no site
-  int first_movable = 0;  // from here on it has a faint effect, which is used only to save a limit
+  // A row of relative degree r + 1 cannot be moved in the next r steps, which get no back-off.
+  // Those before `first_movable` are only checked.
+  int relative_degree = 0, first_movable = 0;
   int growth_steps = 0;
-  double first = 0, last = 0;  // the inset at `reach`, and from `reach + growth_steps` on
+  double first = 0, last = 0;  // at `relative_degree`, and from `growth_steps` later on
   Reserve reserve;
+  double deviation = 0;      // σ, of which `first` is a multiple
   double unit_variance = 1;  // of the row under one step of planning noise
 
-  Interval apply(Interval limit, Step lookahead) const;
-  // An obstacle's edge has no interval to limit the inset's growth, which would close the gaps.
+  Interval apply(Interval limit, Step lookahead, bool with_reserve = true) const;
+  // Whether the interval is too narrow for all of `first`.
+  bool is_cut_by(Interval limit) const {
+    return first > kSettings.tightening.largest_back_off * limit.width();
+  }
+  // An obstacle's edge has no interval to limit the growth, which would close the gaps.
   BackOff at_edge() const;
-  // The margin of (row − origin) / unit.
+  // That of (row − origin) / unit.
   BackOff in_units(double origin, double unit) const;
   // From this lookahead on, apply() no longer changes.
   int steady_from() const;
@@ -36,18 +43,18 @@ struct BackOff {
 
 class Tightening {
  public:
-  // The problem and the prior must outlive this object and its copies.
+  // Its arguments must outlive this object and its copies.
   Tightening(const Problem& problem, const PassiveDynamics& passive, double margin);
 
   // Sizes the reserves for the plant at one step. Allocates.
-  void measure_feedback(const Jacobians& plant, Step step) { feedback_.measure(plant, step); }
+  void measure_ancillary(const Jacobians& plant, Step step) { ancillary_.measure(plant, step); }
 
-  // The margin of on_state·x[step+1] + on_control·u[step] + on_rate·(u[step] − u[step−1]).
+  // The back-off of on_state·x[step+1] + on_control·u[step] + on_rate·(u[step] − u[step−1]).
   // Steps before `earliest` are taken to be like it.
   BackOff of(const Jacobians& plant, Step step, Step earliest, const VectorView& on_state,
              const VectorView& on_control, const VectorView& on_rate);
 
-  void archive(Archive& archive) { feedback_.archive(archive); }
+  void archive(Archive& archive) { ancillary_.archive(archive); }
 
  private:
   // What one step's noise, `lag` steps earlier, does to the row; all are variances.
@@ -61,7 +68,7 @@ class Tightening {
   const Problem* problem_;
   const PassiveDynamics* passive_;
   double margin_;
-  AncillaryController feedback_;
+  AncillaryController ancillary_;
   Vector row_, next_row_, input_;
   std::vector<Response> responses_;
 };

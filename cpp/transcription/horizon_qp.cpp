@@ -5,12 +5,10 @@
 #include <utility>
 
 #include "base/pacer.hpp"
-#include "qp/sweep.hpp"
+#include "problem/actuator.hpp"
 
 namespace pathep {
 namespace {
-
-constexpr int kEndStages = 5;
 
 // How far an interval has moved, or NaN if it has changed its width.
 double translation(Interval from, Interval to) {
@@ -19,52 +17,53 @@ double translation(Interval from, Interval to) {
   if (std::isfinite(width) ? std::abs(to.width() - width) > 1e-6 * width
                            : std::isfinite(to.width()))
     return NAN;
-  const double moved = std::isfinite(from.lower) ? to.lower - from.lower : to.upper - from.upper;
+  const double moved =
+      std::abs(from.lower) < std::abs(from.upper) ? to.lower - from.lower : to.upper - from.upper;
   return std::isfinite(moved) ? moved : NAN;
 }
+
+bool is_state_limit(const Row& row) { return row.is_hard() && row.rank < kActuatorRank; }
 
 }  // namespace
 
 HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
     : transcription_(std::move(transcription)),
       chain_(transcription_->shape()),
+      rows_(paced_vector<Rows>(std::size_t(chain_.shape().capacity) * chain_.shape().rows)),
       writer_(*transcription_),
       limits_(transcription_->limits()),
       tightening_(transcription_->problem(), transcription_->passive(), transcription_->margin()),
+      control_(transcription_->problem().controls),
       slots_(chain_.shape().capacity),
-      row_states_(paced_vector<decltype(row_states_)>(slots_.size() * chain_.shape().rows)),
-      start_(Vector::Zero(chain_.shape().states)),
-      control_(transcription_->problem().controls) {
+      states_(paced_vector<decltype(states_)>(rows_.size())),
+      start_(Vector::Zero(chain_.shape().states)) {
   const Problem& problem = transcription_->problem();
-  if (!problem.nonlinear) tightening_.measure_feedback(problem.linear, 0);
+  if (!problem.nonlinear) tightening_.measure_ancillary(problem.linear, 0);
 }
 
 bool HorizonQp::move_to(const InitialCondition& initial) {
   const Step step = initial.step;
-  const bool warm = covers(step);
+  const bool warm = covers(step), is_next = warm && step - front_ <= 1;
   if (warm) {
     chain_.pop_front(static_cast<int>(step - front_));
   } else {
     chain_.clear(static_cast<int>(step % chain_.shape().capacity));
+    keeps_reserves_ = true, decided_ = false;
+    local_terminal_cost_ = {};
   }
   front_ = step;
   const bool was_current = warm && !chain_.is_stale();
   const int kept = chain_.length(), length = transcription_->window(step);
   const ChainShape& shape = chain_.shape();
-  for (Pacer pacer; chain_.length() < length; append()) {
+  for (Pacer pacer; chain_.length() < length; append())
     pacer.spend(square(shape.states + 16.0) * (shape.rows + shape.noises));
-  }
-  if (end_written_ != step + length) {
-    end_written_ = step + length;
-    transcription_->write_end(chain_, end_written_);
-  }
-  write_bounds(warm ? std::min(changing_stages_, length) : length);
+  if (std::exchange(end_written_, step + length) != step + length) write_end(chain_);
+  write_bounds(is_next ? std::min(changing_stages_, length) : length);
   for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i, shape.rows);
   if (was_current && length == kept + 1 && last_stage_is_like_tail()) {
     chain_.backward_through_last();
   } else if (warm && length == kept + 1) {
-    // The last few sites owe more to where the window ends than to their own steps.
-    for (int i = kept - 1; i >= std::max(length - kEndStages, length / 2 + 1); --i)
+    for (int i = kept - 1; i >= std::max(length - kSettings.ep.end_stages, length / 2 + 1); --i)
       start_like_previous_stage(i, limits_.size());
   }
   set_start(initial);
@@ -76,11 +75,11 @@ void HorizonQp::append() {
   chain_.push_back();
   if (slots_[chain_.slot(i)].step != front_ + i) load(i);
   const int fixed_rows = transcription_->problem().nonlinear ? 0 : limits_.size();
-  for (int row = 0; row < chain_.shape().rows; ++row) {
-    Site& site = chain_.site(i, row);
+  for (int index = 0; index < chain_.shape().rows; ++index) {
+    Site& site = chain_.site(i, index);
     site.clear();
-    site.unit_variance = margin(i, row).unit_variance;
-    state_of(i, row).has_margin = row < fixed_rows;
+    site.variance_ratio = 0;
+    state_of(i, index).has_back_off = index < fixed_rows;
   }
 }
 
@@ -92,44 +91,89 @@ void HorizonQp::load(int i) {
     writer_.write_dynamics(chain_, i, step, problem.linear, problem.linear.offset.vector(step),
                            !(shape.shared_dynamics && shared_parts_written_));
   }
-  writer_.write_state_cost(chain_, i, step);
-  if (shape.noise_sites) transcription_->passive().cheapest(problem, step, control_);
+  writer_.write_costs(chain_, i, step);
+  if (shape.noise_sites) transcription_->centre(step, control_);
   Slot slot{step, false};
   int index = 0;
-  for (const LimitRow& row :
+  for (const LimitRow& given :
        problem.nonlinear ? limits_.at(step) : limits_.at(step, tightening_, problem.linear)) {
-    chain_.set_row(i, index, row.direction.head(shape.states));
-    Site& site = chain_.site(i, index);
-    site.firm = row.firm;
-    site.spread_share = transcription_->spread_share(row);
-    if (index < shape.first_state_row()) {  // u = neutral + spread w
+    chain_.set_row(i, index, given.direction.head(shape.states));
+    Row& row = rows_[chain_.index(i, index)];
+    row.rank = given.rank;
+    row.price = given.price / transcription_->passive().temperature();
+    state_of(i, index).on_control = given.on_control;
+    if (index < shape.first_state_row()) {  // u = centre + spread w
       const double spread = transcription_->passive().spread().matrix(step)(index, index);
       const auto of_noise = [&](double u) { return (u - control_[index]) / spread; };
-      set_limit(i, index, {of_noise(row.limit.lower), of_noise(row.limit.upper)},
-                row.margin.in_units(control_[index], spread));
+      set_limit(i, index, {of_noise(given.limit.lower), of_noise(given.limit.upper)},
+                given.back_off.in_units(control_[index], spread));
     } else {
-      set_limit(i, index, row.limit, row.margin);
+      set_limit(i, index, given.limit, given.back_off);
     }
     ++index;
-    slot.contradictory |= row.contradictory;
+    slot.contradictory |= given.contradictory;
   }
   slots_[chain_.slot(i)] = slot;
   any_contradiction_ |= slot.contradictory;
   shared_parts_written_ = true;
 }
 
+// A soft limit is a cost, and has no back-off.
+Interval HorizonQp::tightened(int i, std::size_t index) const {
+  const Row& row = rows_[index];
+  const BackOff& back_off = states_[index].back_off;
+  if (row.is_hard()) return back_off.apply(row.limit, i, keeps_reserves_);
+  return i < back_off.first_movable ? Interval{} : row.limit;
+}
+
+void HorizonQp::set_limit(int i, int index, Interval limit, const BackOff& back_off) {
+  const std::size_t at = chain_.index(i, index);
+  Row& row = rows_[at];
+  states_[at].back_off = back_off;
+  row.limit = limit;
+  row.bounds = tightened(i, at);
+  row.unit_variance = back_off.unit_variance;
+  row.spread_share = transcription_->spread_share(row, states_[at].on_control);
+  changing_stages_ = std::max(changing_stages_, back_off.steady_from() + 1);
+  has_reserves_ |= back_off.reserve.size > 0;
+}
+
+// Writes the bounds of the first `count` stages again, from their limits and back-offs.
+void HorizonQp::write_bounds(int count) {
+  cuts_a_back_off_ = false;
+  for (int i = 0; i < count; ++i) {
+    for (int index = 0; index < chain_.row_count(i); ++index) {
+      Site& site = chain_.site(i, index);
+      const std::size_t at = chain_.index(i, index);
+      Row& row = rows_[at];
+      const Interval old = std::exchange(row.bounds, tightened(i, at));
+      // A site with no factor stays trusted while its bounds only widen.
+      const bool moved = row.bounds.lower != old.lower || row.bounds.upper != old.upper;
+      const bool narrowed = row.bounds.lower > old.lower || row.bounds.upper < old.upper;
+      if (narrowed || (moved && site.precision > 0)) site.distrust();
+      const BackOff& back_off = states_[at].back_off;
+      cuts_a_back_off_ |=
+          i == back_off.relative_degree && back_off.is_cut_by(row.limit) && is_state_limit(row);
+    }
+  }
+}
+
 void HorizonQp::start_like_previous_stage(int i, int rows) {
-  for (int row = 0; row < rows; ++row) {
-    Site& site = chain_.site(i, row);
-    const Site& before = chain_.site(i - 1, row);
-    site.bounds = margin(i, row).apply(site.limit, i);
-    const double moved = row < limits_.size() ? translation(before.limit, site.limit) : 0;
-    if (std::isnan(moved) || (row < limits_.size() && chain_.row(i, row) != chain_.row(i - 1, row)))
+  for (int index = 0; index < rows; ++index) {
+    Site& site = chain_.site(i, index);
+    const Site& before = chain_.site(i - 1, index);
+    const std::size_t at = chain_.index(i, index);
+    rows_[at].bounds = tightened(i, at);
+    const bool is_linear = index < limits_.size();
+    const double moved = is_linear ? translation(row(i - 1, index).limit, rows_[at].limit) : 0;
+    if (std::isnan(moved) || (is_linear && chain_.row(i, index) != chain_.row(i - 1, index)))
       continue;
     site.precision = before.precision;
     site.shift = before.shift + before.precision * moved;
+    site.mean = before.mean + moved;
+    site.variance_ratio = before.variance_ratio;
     site.trusted = {before.trusted.lower + moved, before.trusted.upper + moved};
-    state_of(i, row).offset = state_of(i - 1, row).offset;
+    states_[at].offset = state_of(i - 1, index).offset;
   }
 }
 
@@ -137,70 +181,59 @@ void HorizonQp::start_like_previous_stage(int i, int rows) {
 // that gets so far. Its sites must be not much stiffer than the tail's springs.
 bool HorizonQp::last_stage_is_like_tail() {
   const int last = chain_.length() - 1;
-  for (int row = 0; row < chain_.row_count(last); ++row) {
-    const Site& site = chain_.site(last, row);
-    const double squared_width = std::max(square(site.limit.width()), site.unit_variance);
-    if (site.precision > 0 && site.precision * squared_width > 1.5 * kTailSpring) return false;
+  for (int index = 0; index < chain_.row_count(last); ++index) {
+    const Site& site = chain_.site(last, index);
+    const double squared_width =
+        std::max(square(row(last, index).limit.width()), row(last, index).unit_variance);
+    if (site.precision > 0 && site.precision * squared_width > 1.5 * kSettings.terminal_cost.spring)
+      return false;
   }
-  return !transcription_->has_end_cost(front_ + last);
+  return !transcription_->has_end_cost(front_ + last) && !transcription_->has_local_terminal_cost();
 }
 
-void HorizonQp::set_limit(int i, int row, Interval limit, const BackOff& margin) {
-  Site& site = chain_.site(i, row);
-  site.limit = limit;
-  site.bounds = margin.apply(limit, i);
-  site.unit_variance = margin.unit_variance;
-  state_of(i, row).margin = margin;
-  changing_stages_ = std::max(changing_stages_, margin.steady_from() + 1);
-}
-
-void HorizonQp::write_bounds(int count) {
-  for (int i = 0; i < count; ++i) {
-    for (int row = 0; row < chain_.row_count(i); ++row) {
-      Site& site = chain_.site(i, row);
-      const Interval old = std::exchange(site.bounds, margin(i, row).apply(site.limit, i));
-      // A site with no factor stays trusted while its bounds only widen.
-      const bool moved = site.bounds.lower != old.lower || site.bounds.upper != old.upper;
-      const bool narrowed = site.bounds.lower > old.lower || site.bounds.upper < old.upper;
-      if (narrowed || (moved && site.precision > 0)) site.distrust();
-    }
-  }
-}
-
-bool HorizonQp::bound_faint_rows() {
-  chain_.propagate_means(start_);
-  bool broken = false;
-  for (int i = 0; i < chain_.length(); ++i) {
-    for (int row = 0; row < chain_.row_count(i); ++row) {
-      if (!breaks_limit(chain_.site(i, row))) continue;
-      if (i < margin(i, row).first_movable || i >= margin(i, row).reach) return false;
-      broken = true;
-    }
-  }
-  for (int i = 0; broken && i < chain_.length(); ++i) {
-    for (int row = 0; row < chain_.row_count(i); ++row) {
-      Site& site = chain_.site(i, row);
-      if (i >= margin(i, row).first_movable && i < margin(i, row).reach) site.bounds = site.limit;
-    }
-  }
-  return broken;
-}
-
+// With no previous control, the first move is free.
 void HorizonQp::set_start(const InitialCondition& initial) {
   const Problem& problem = transcription_->problem();
   start_.head(problem.states) = initial.state;
-  if (!limits_.any_on_rate()) return;
+  has_previous_ = initial.has_previous;
+  if (!transcription_->carries_rate()) return;
   auto previous = start_.segment(problem.states, problem.controls);
   previous = initial.previous;
-  problem.saturate(front_, nullptr, previous);  // so that both kinds of limit can be met
+  if (limits_.any_on_rate() || !has_previous_)
+    saturate(problem, front_, nullptr, previous);  // so that both kinds of limit can be met
+  if (!problem.rate_cost.empty()) writer_.write_costs(chain_, 0, front_, has_previous_);
+  slots_[chain_.slot(0)].step = -1;
   int index = 0;
-  for (const LimitRow& row : limits_.at(front_)) {
-    if (row.on_rate) {
-      set_limit(0, index, initial.has_previous ? row.limit : Interval{}, margin(0, index));
-      slots_[chain_.slot(0)].step = -1;
-    }
+  for (const LimitRow& given : limits_.at(front_)) {
+    if (given.on_rate)
+      set_limit(0, index, has_previous_ ? given.limit : Interval{}, back_off(0, index));
     ++index;
   }
+}
+
+bool HorizonQp::is_near_a_limit() {
+  for (int index = 0; index < chain_.shape().rows; ++index) {
+    Interval gaps = kEmptyInterval;
+    double scale = 0;
+    for (int i = 0; i < chain_.length(); ++i) {
+      if (index >= chain_.row_count(i) || !is_state_limit(row(i, index)) ||
+          row(i, index).limit.is_open())
+        continue;
+      const double gap = -row(i, index).limit.excess(chain_.site(i, index).mean);
+      gaps = hull(gaps, {gap, gap});
+      scale = std::max({scale, back_off(i, index).last, std::sqrt(row(i, index).unit_variance)});
+    }
+    if (gaps.lower < kSettings.tightening.far_limit * (gaps.width() + scale)) return true;
+  }
+  return false;
+}
+
+bool HorizonQp::decide_reserves() {
+  const bool near = is_near_a_limit();
+  decided_ = true;
+  if (std::exchange(keeps_reserves_, near) == near) return false;
+  write_bounds(chain_.length());
+  return true;
 }
 
 int HorizonQp::first_contradiction() const {
@@ -210,27 +243,65 @@ int HorizonQp::first_contradiction() const {
   return -1;
 }
 
-void HorizonQp::mean_control(int i, Eigen::Ref<Vector> out) {
-  const PassiveDynamics& passive = transcription_->passive();
-  passive.cheapest(transcription_->problem(), front_ + i, out);
-  out += passive.spread().matrix(front_ + i).lazyProduct(chain_.noise_mean(i));
+// The steps that no control can move have had their noise, so they count only if they are broken.
+MarginKept HorizonQp::margin_kept() {
+  MarginKept least{kInfinity};
+  for (int i = 0; i < chain_.length(); ++i) {
+    for (int index = 0; index < chain_.row_count(i); ++index) {
+      const Interval limit = row(i, index).limit;
+      const double mean = chain_.site(i, index).mean;
+      const bool counts =
+          breaks_limit(chain_, rows_, i, index) ||
+          (i >= back_off(i, index).relative_degree && back_off(i, index).deviation > 0);
+      const double kept = -limit.excess(mean) / back_off(i, index).deviation;
+      if (!counts || !is_state_limit(row(i, index)) || !(kept < least.deviations)) continue;
+      RowSource source = state_of(i, index).source;
+      if (index < limits_.size()) {
+        const LimitRow& given = limits_.at(front_ + i)[index];
+        source = mean - limit.lower < limit.upper - mean ? given.lower_source : given.upper_source;
+      }
+      least = {kept, front_ + i, source.index, source.row};
+    }
+  }
+  return least;
 }
 
-void HorizonQp::read_path(Path& path) {
+const TerminalCost* HorizonQp::tail() const {
+  const TerminalCost& table = transcription_->has_local_terminal_cost()
+                                  ? local_terminal_cost_
+                                  : transcription_->terminal_cost();
+  return transcription_->has_end_cost(end_written_) || table.empty() ? nullptr : &table;
+}
+
+void HorizonQp::write_end(Chain& chain) const {
+  if (const TerminalCost* table = tail()) return table->write(chain, end_written_);
+  write_quadratic(transcription_->problem().end_cost, 0, transcription_->passive().temperature(),
+                  chain.end_precision(), chain.end_shift());
+}
+
+double HorizonQp::terminal_cost() {
+  const TerminalCost* table = tail();
+  return table != nullptr ? table->cost(end_written_, chain_.mean(chain_.length() - 1)) : 0;
+}
+
+void HorizonQp::mean_control(Chain& chain, int i, Eigen::Ref<Vector> out) const {
+  transcription_->centre(front_ + i, out);
+  out += transcription_->passive().spread().matrix(front_ + i).lazyProduct(chain.noise_mean(i));
+}
+
+void HorizonQp::read_path(Chain& chain, Path& path) {
   const int n = transcription_->problem().states;
-  chain_.propagate_means(start_);
-  path.set_span(front_, chain_.length());
+  path.set_span(front_, chain.length());
   path.states().row(0) = start_.head(n);
-  for (int i = 0; i < chain_.length(); ++i) {
-    mean_control(i, control_);
+  for (int i = 0; i < chain.length(); ++i) {
+    mean_control(chain, i, control_);
     path.controls().row(i) = control_;
-    path.states().row(i + 1) = chain_.mean(i).head(n);
+    path.states().row(i + 1) = chain.mean(i).head(n);
   }
 }
 
 void HorizonQp::inherit(HorizonQp& other) {
   Chain& old = other.chain_;
-
   const Problem& problem = transcription_->problem();
   move_to({other.front_, other.start_.head(problem.states), Vector::Zero(problem.controls), false});
   const int noise_rows = chain_.shape().first_state_row();
@@ -238,13 +309,19 @@ void HorizonQp::inherit(HorizonQp& other) {
     return;
   const double rescale =
       other.transcription_->passive().temperature() / transcription_->passive().temperature();
-  for (int row = 0; row < limits_.size(); ++row) {
+  for (int index = 0; index < limits_.size(); ++index) {
     for (int was = 0; was < other.limits_.size(); ++was) {
-      if (row < noise_rows ? was != row : chain_.row(0, row) != old.row(0, was)) continue;
+      const bool on_noise = index < noise_rows;
+      if (on_noise ? was != index
+                   : chain_.row(0, index) != old.row(0, was) ||
+                         row(0, index).rank != other.row(0, was).rank ||
+                         row(0, index).is_hard() != other.row(0, was).is_hard())
+        continue;
       for (int i = 0; i < chain_.length(); ++i) {
-        Site& site = chain_.site(i, row);
-        site.precision = (row < noise_rows ? 1 : rescale) * old.site(i, was).precision;
-        site.shift = (row < noise_rows ? std::sqrt(rescale) : rescale) * old.site(i, was).shift;
+        Site& site = chain_.site(i, index);
+        site.precision = (on_noise ? 1 : rescale) * old.site(i, was).precision;
+        site.shift = (on_noise ? std::sqrt(rescale) : rescale) * old.site(i, was).shift;
+        site.variance_ratio = old.site(i, was).variance_ratio;
       }
     }
   }
@@ -253,8 +330,10 @@ void HorizonQp::inherit(HorizonQp& other) {
 void HorizonQp::archive_stages(Archive& archive) {
   chain_.archive(archive);
   tightening_.archive(archive);
-  archive(slots_, row_states_, start_, front_, end_written_, changing_stages_,
-          shared_parts_written_, any_contradiction_);
+  local_terminal_cost_.archive(archive);
+  archive(rows_, slots_, states_, start_, front_, end_written_, changing_stages_,
+          shared_parts_written_, any_contradiction_, has_previous_, has_reserves_, keeps_reserves_,
+          decided_, cuts_a_back_off_);
 }
 
 }  // namespace pathep

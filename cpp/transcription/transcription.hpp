@@ -1,8 +1,8 @@
-// How a problem becomes a chain. It never changes, so all of a controller's planners share one.
+// How a problem becomes a chain. It never changes, so all of a controller's modes share one.
 //
-// The chain's state is x, then u if any row involves the control, then u − previous u if any row
-// involves the rate. Where each control has plain limits and its own noise, the sites go on the
-// noises instead. Costs are divided by the temperature.
+// The chain's state is x, then u if any row involves the control, then u − previous u if a row or a
+// cost involves the rate. Where each control has only a range, and its own noise, the sites go on
+// the noises instead. The control is centre + spread w, and costs are divided by the temperature.
 #pragma once
 
 #include <memory>
@@ -11,20 +11,19 @@
 #include "riccati/chain.hpp"
 #include "tightening/linear_limits.hpp"
 #include "tightening/passive_dynamics.hpp"
+#include "transcription/terminal_cost.hpp"
 
 namespace pathep {
 
-// An actuator's limit binds the command and not the noise on top of it; see Site::spread_share.
-inline constexpr double kControlSpreadShare = 0.2;
-
-// Past the horizon, a spring of this stiffness × width⁻² stands in for each two-sided bound.
-inline constexpr double kTailSpring = 3;
+// What a limit on the control binds: the command, as an actuator's does, or the control of each
+// path, noise and all, as in the path integral that the samplers evaluate.
+enum class ControlLimitsBind : std::uint8_t { kCommand, kEachPath };
 
 class Transcription {
  public:
   // A horizon of 0 plans to the end.
   Transcription(std::shared_ptr<const Problem> problem, double margin, Step horizon,
-                double control_spread_share = kControlSpreadShare);
+                ControlLimitsBind binding = ControlLimitsBind::kCommand);
   Transcription(const Transcription&) = delete;
   Transcription& operator=(const Transcription&) = delete;
 
@@ -33,50 +32,46 @@ class Transcription {
   const LinearLimits& limits() const { return limits_; }
   const ChainShape& shape() const { return shape_; }
   double margin() const { return margin_; }
-  double control_spread_share() const { return control_spread_share_; }
-  double spread_share(const LimitRow& row) const;
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 
+  // The control at w = 0. A price stays out of it where it can, as with a small weight the cheapest
+  // control is far off, and would take the others' digits.
+  void centre(Step step, Eigen::Ref<Vector> out) const;
+  bool prices_noises() const { return prices_noises_; }
+  bool carries_rate() const { return limits_.any_on_rate() || !problem_->rate_cost.empty(); }
+  // See Row::spread_share.
+  double spread_share(const Row& row, bool on_control) const;
+  // A stage's rows are the linear limits, then the constraints in order. Obstacles come last, as
+  // only the nearest have rows, and their number varies.
+  int first_row(const Constraint& constraint) const;
+  static int near_obstacles(const ObstacleField& field);
+
+  // Whether the problem is a QP as it stands.
+  bool is_linear() const {
+    return !refits_stage_costs() && !problem_->end_function && problem_->constraints.empty();
+  }
+  // Whether it has smooth functions, which add to the stages' costs and may have several optima.
+  bool refits_stage_costs() const {
+    return problem_->nonlinear || problem_->state_function || problem_->has_function_limits();
+  }
   // Whether the problem's end cost applies to a window whose last state is x[step].
   bool has_end_cost(Step step) const { return !has_tail_ || step == problem_->steps; }
-  // Whether factors add to the stages' costs.
-  bool refits_stage_costs() const { return problem_->nonlinear || problem_->state_function; }
-
-  // Puts on the chain's last state, x[step], the end cost or the cost of the steps still to come.
-  void write_end(Chain& chain, Step step) const;
-  // That cost of the steps to come, over λ and up to a constant; 0 if the end cost applies.
-  double tail_cost(Step step, const VectorView& state) const;
+  // Whether the cost past the horizon comes from a model about the plan's end, and not from here.
+  bool has_local_terminal_cost() const {
+    return has_tail_ && (problem_->nonlinear || problem_->state_function);
+  }
+  const TerminalCost& terminal_cost() const { return terminal_cost_; }
 
  private:
-  void tabulate_tail();
-  const double* tail_message(Step step) const;
-
   std::shared_ptr<const Problem> problem_;
   PassiveDynamics passive_;
   LinearLimits limits_;
   ChainShape shape_;
-  double margin_, control_spread_share_;
-  bool has_tail_;
-  // Messages on x[step] for descending steps, each held down to the next: weight, then pull.
-  std::vector<Step> tail_steps_;
-  std::vector<double> tail_;
-};
-
-// Writes stages into a chain; it holds the scratch space for that.
-class StageWriter {
- public:
-  explicit StageWriter(const Transcription& transcription);
-
-  // x[i+1] = A x[i] + B u + offset. With `matrices` false, A and B are taken to be in place.
-  void write_dynamics(Chain& chain, int i, Step step, const Jacobians& plant,
-                      const VectorView& offset, bool matrices = true);
-  void write_state_cost(Chain& chain, int i, Step step) const;
-
- private:
-  const Transcription* transcription_;
-  Matrix transition_, noise_;
-  Vector cheapest_;
+  double margin_;
+  ControlLimitsBind binding_;
+  bool has_tail_ = false, prices_noises_;
+  TerminalCost terminal_cost_;
 };
 
 }  // namespace pathep

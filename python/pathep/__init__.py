@@ -20,7 +20,7 @@ from pathep.monte_carlo import MonteCarlo
 from pathep.nonlinear import Constraint, Nonlinear
 from pathep.obstacles import Disc, Polygon
 from pathep.problem import Problem
-from pathep.results import Diagnosis, Plan, SolveWarning, Status
+from pathep.results import Diagnosis, Info, Plan, SolveWarning, Status
 from pathep.simulation import simulate
 from pathep.tasks import Task
 
@@ -41,6 +41,7 @@ __all__ = [
     "Episodes",
     "FixedWalls",
     "Grid",
+    "Info",
     "Linear",
     "MonteCarlo",
     "Nonlinear",

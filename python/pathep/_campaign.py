@@ -118,7 +118,7 @@ class Campaign:
             records["hazard"] = np.empty(count)
         records["cost"] = np.empty(count)
         records["failure_step"] = np.empty(count, np.int64)
-        for name in ("failure_constraint", "failure_row", "unsolved_steps"):
+        for name in ("failure_constraint", "failure_row", "unsolved_steps", "relaxed_steps"):
             records[name] = np.empty(count, np.int32)
         return records
 

@@ -144,6 +144,19 @@ def ordered(lower_name: str, lower: Array, upper_name: str, upper: Array) -> Non
         )
 
 
+def _with_unit_diagonal(matrix: Array) -> Array:
+    """So that the units of the states do not matter."""
+    diagonal = np.diagonal(matrix, axis1=-2, axis2=-1)
+    largest = np.abs(matrix).max(axis=(-2, -1))[..., None]
+    scale = np.sqrt(np.where(diagonal != 0, np.abs(diagonal), np.where(largest, largest, 1)))
+    scaled: Array = matrix / scale[..., None] / scale[..., None, :]
+    return scaled
+
+
+def is_definite(semidefinite: Array) -> bool:
+    return bool(np.linalg.eigvalsh(_with_unit_diagonal(semidefinite)).min() >= 1e-12)
+
+
 @dataclass(frozen=True)
 class Sizes:
     """Fits arrays to a problem. What varies in time keeps its leading axis; nothing else has one.
@@ -168,27 +181,19 @@ class Sizes:
             return read_only(np.eye(size) * array)
         return self._series(name, array, (size, size))
 
-    def semidefinite(self, name: str, array: Array, size: int, *, definite: bool = False) -> Array:
+    def semidefinite(self, name: str, array: Array, size: int) -> Array:
         matrix = self.square(name, array, size)
         entries = np.diagonal(matrix) if matrix.ndim == 2 else None
-        if (
-            entries is not None
-            and np.count_nonzero(matrix) == np.count_nonzero(entries > 0) >= size * definite
-        ):
+        if entries is not None and np.count_nonzero(matrix) == np.count_nonzero(entries > 0):
             return matrix  # diagonal, with no negative entry
-        # Scaled to a unit diagonal, so that the units of the states do not matter.
-        diagonal = np.diagonal(matrix, axis1=-2, axis2=-1)
-        largest = np.abs(matrix).max(axis=(-2, -1))[..., None]
-        scale = np.sqrt(np.where(diagonal != 0, np.abs(diagonal), np.where(largest, largest, 1)))
-        scaled = matrix / scale[..., None] / scale[..., None, :]
+        scaled = _with_unit_diagonal(matrix)
         if np.abs(scaled - scaled.swapaxes(-2, -1)).max() > _MATRIX_ROUNDING:
             raise ValueError(
                 f"{name} must be symmetric, got {np.array2string(matrix, threshold=36)}"
             )
-        least = np.linalg.eigvalsh(scaled).min()
-        if least < (1e-12 if definite else -_MATRIX_ROUNDING):
+        if np.linalg.eigvalsh(scaled).min() < -_MATRIX_ROUNDING:
             raise ValueError(
-                f"{name} must be positive {'definite' if definite else 'semidefinite'}, "
+                f"{name} must be positive semidefinite, "
                 f"got an eigenvalue of {np.linalg.eigvalsh(matrix).min():.6g}"
             )
         return read_only(matrix / 2 + matrix.swapaxes(-2, -1) / 2)

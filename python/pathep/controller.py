@@ -18,10 +18,12 @@ from pathep.costs import Quadratic
 from pathep.problem import Dynamics, FinalCost, Limits, Problem, StateCost
 from pathep.results import (
     Diagnosis,
+    Info,
     NativeOutcome,
     Plan,
     SolveWarning,
     Status,
+    read_info,
     read_outcome,
     read_plan,
 )
@@ -71,6 +73,11 @@ class Controller(ABC):
         """Where the last call's plan breaks a limit, or None."""
         return read_outcome(self._native.outcome())[1]
 
+    @property
+    def info(self) -> Info:
+        """How the last call went, and how much margin its plan kept."""
+        return read_info(self._native.info())
+
     def control(self, x: ArrayLike, t: int, previous: ArrayLike | None = None) -> Array:
         """The control for state `x` at step `t`: shape (m,), finite, and within its limits.
 
@@ -92,16 +99,45 @@ class Controller(ABC):
         assert control is not None
         return control
 
-    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
+    def plan(
+        self,
+        x: ArrayLike,
+        t: int = 0,
+        *,
+        previous: ArrayLike | None = None,
+        guess: ArrayLike | Plan | None = None,
+    ) -> Plan:
         """The plan from state `x` at step `t`, solved to convergence.
 
         It changes neither the warm start nor the remembered control.
-        """
-        return read_plan(self._native.plan(*self._checked(x, t)))
 
-    def reset(self) -> None:
-        """Forgets the warm start and the remembered controls."""
-        self._native.reset()
+        Args:
+            x: The state, (n,).
+            t: The step, from 0 to T − 1.
+            previous: As for `control`.
+            guess: Where a nonlinear solve starts: a `Plan`, or controls (steps, m) from `t` on, of
+                which the last is held.
+        """
+        state, t = self._checked(x, t)
+        self._check_plan(self._problem._last_step + 1 - t)
+        if previous is not None:
+            previous = _checks.point("previous", previous, self._problem.controls)
+        fields = self._native.plan(state, t, previous, *self._checked_guess(guess))
+        return self._completed(read_plan(fields))
+
+    def _check_plan(self, steps: int) -> None:  # noqa: B027
+        """Raises if a plan with so many steps to go would be too large."""
+
+    def _completed(self, plan: Plan) -> Plan:
+        return plan
+
+    def reset(self, *, guess: ArrayLike | Plan | None = None) -> None:
+        """Forgets the warm start and the remembered controls.
+
+        Args:
+            guess: Where the next call of `control` starts; as for `plan`.
+        """
+        self._native.reset(*self._checked_guess(guess))
 
     def update(
         self,
@@ -113,13 +149,14 @@ class Controller(ABC):
         control_cost: ArrayLike | Quadratic | EllipsisType = ...,
         control_limits: Limits | EllipsisType | None = ...,
         control_rate_limits: Limits | EllipsisType | None = ...,
+        control_rate_cost: ArrayLike | EllipsisType | None = ...,
         start: int = 0,
     ) -> None:
         """Replaces the parts that are given, keeps the warm start, and clears any certificate.
 
         Row 0 of a series belongs to step `start`, and its last row is held. If the problem came
         from `Problem.from_continuous`, they mean what they meant there: `dynamics` gives dx/dt,
-        and running costs and rate limits are per second.
+        and running costs, prices and rates are per second.
         """
         parts = {
             "dynamics": dynamics,
@@ -129,6 +166,7 @@ class Controller(ABC):
             "control_cost": control_cost,
             "control_limits": control_limits,
             "control_rate_limits": control_rate_limits,
+            "control_rate_cost": control_rate_cost,
         }
         with self._in_step:
             problem = self._problem._updated(
@@ -141,6 +179,21 @@ class Controller(ABC):
     def _checked(self, x: ArrayLike, t: int) -> tuple[Array, int]:
         problem = self._problem
         return _checks.point("x", x, problem.states), _checks.integer("t", t, 0, problem._last_step)
+
+    def _checked_guess(self, guess: ArrayLike | Plan | None) -> tuple[Array | None, Array | None]:
+        """Its controls, and its states if it has them."""
+
+        def rows(name: str, value: ArrayLike, size: int) -> Array:
+            array = _checks.real_array(name, value)
+            array = array.reshape(-1, 1) if size == 1 and array.ndim < 2 else array
+            if array.ndim != 2 or array.shape[1] != size or not len(array):
+                raise ValueError(f"{name} must have shape (steps, {size}), got {array.shape}")
+            return array
+
+        n, m = self._problem.states, self._problem.controls
+        if isinstance(guess, Plan):
+            return rows("guess.controls", guess.controls, m), rows("guess.mean", guess.mean, n)
+        return None if guess is None else rows("guess", guess, m), None
 
     def __getstate__(self) -> dict[str, Any]:
         with self._in_step:

@@ -28,9 +28,9 @@ class Quadratic(Frozen):
             linear=_checks.real_array("linear", linear),
         )
 
-    def _fitted(self, name: str, sizes: Sizes, size: int, *, definite: bool = False) -> "Quadratic":
+    def _fitted(self, name: str, sizes: Sizes, size: int) -> "Quadratic":
         return self._with(
-            weight=sizes.semidefinite(f"{name} weight", self.weight, size, definite=definite),
+            weight=sizes.semidefinite(f"{name} weight", self.weight, size),
             target=sizes.vector(f"{name} target", self.target, size),
             linear=sizes.vector(f"{name} linear", self.linear, size),
         )

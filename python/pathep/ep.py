@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from numpy.typing import ArrayLike
-
 from pathep import _checks
 from pathep._native import core
 from pathep.controller import Controller
@@ -52,12 +50,7 @@ class EP(Controller):
     def horizon(self) -> int | None:
         return self._horizon
 
-    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
-        """The plan from state `x` at step `t`, solved to convergence, with all its modes.
-
-        It changes neither the warm start nor the remembered control.
-        """
-        plan = super().plan(x, t)
+    def _completed(self, plan: Plan) -> Plan:
         return plan if plan.modes else replace(plan, modes=(plan,))
 
     def _check(self, problem: Problem) -> None:

@@ -28,6 +28,8 @@ class Episodes:
     """The row of that constraint; −1 for a success."""
     unsolved_steps: NDArray[np.int32]
     """The number of steps at which the controller's status was not OK."""
+    relaxed_steps: NDArray[np.int32]
+    """The number of steps at which a margin gave way; see `Info.margins_relaxed`."""
     states: Array | None = None
     """(episodes, T + 1, n), with `paths=True`. After a failure the last state is held."""
     controls: Array | None = None
@@ -81,4 +83,6 @@ class Episodes:
             text += f", mean cost {self.mean_cost:.4g}"
         if unsolved := int(self.unsolved_steps.sum()):
             text += f"; {unsolved:,} steps had a status other than OK"
+        if relaxed := int(self.relaxed_steps.sum()):
+            text += f"; margins gave way at {relaxed:,} steps"
         return text

@@ -1,7 +1,6 @@
 """The closed-form controller for a particle between two fixed walls."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pathep import _checks
 from pathep._native import core
@@ -9,7 +8,6 @@ from pathep.constraints import Bounds
 from pathep.controller import Controller
 from pathep.dynamics import Linear
 from pathep.problem import Problem
-from pathep.results import Plan
 
 
 class FixedWalls(Controller):
@@ -23,11 +21,8 @@ class FixedWalls(Controller):
             u² alone, and `Bounds` that do not move.
     """
 
-    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
-        """The plan from state `x` at step `t`. It changes nothing that `control` will answer."""
-        steps = self._problem._last_step + 1 - self._checked(x, t)[1]
+    def _check_plan(self, steps: int) -> None:
         _checks.within_memory(f"a plan of {steps:,} steps", 48 * steps)
-        return super().plan(x, t)
 
     def _check(self, problem: Problem) -> None:
         def require(holds: object, wanted: str) -> None:
@@ -54,16 +49,18 @@ class FixedWalls(Controller):
             "a constant control cost on u² alone",
         )
         require(problem.state_cost is None and problem.end_cost is None, "no state or end cost")
+        require(problem.control_rate_cost is None, "no control_rate_cost")
         for walls in problem.constraints:
             require(
                 isinstance(walls, Bounds)
+                and walls.soft is None
                 and walls.control_matrix is None
                 and walls.matrix is not None
                 and walls.matrix.all()
                 and constant(walls.matrix, 2)
                 and constant(walls.lower, 1)
                 and constant(walls.upper, 1),
-                "walls that do not move",
+                "hard walls that do not move",
             )
 
     def _build(self, model: core.Problem) -> core.Controller:

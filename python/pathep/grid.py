@@ -53,6 +53,10 @@ class Grid(Controller):
         for limit in problem.constraints:
             if not isinstance(limit, Bounds):
                 raise refuse("no constraints but Bounds", type(limit).__name__)
+            if limit.soft is not None and limit._involves_control:
+                raise refuse("no soft limit on the controls", limit)
+        if problem.control_rate_cost is not None:
+            raise ValueError("problem must have no control_rate_cost for Grid; use EP")
         if not _limits_bind_one_noise(problem):
             raise refuse(
                 "a single control, or two that move the states independently with a diagonal cost "

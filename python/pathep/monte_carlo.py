@@ -1,13 +1,11 @@
 """The sampling controllers."""
 
-from numpy.typing import ArrayLike
 
 from pathep import _checks
 from pathep._native import core
 from pathep.constraints import Bounds
 from pathep.controller import Controller
 from pathep.problem import Problem
-from pathep.results import Plan
 
 MAX_SAMPLES = 10**9
 
@@ -62,16 +60,12 @@ class MonteCarlo(Controller):
     def margin(self) -> float:
         return self._margin
 
-    def plan(self, x: ArrayLike, t: int = 0) -> Plan:
-        """The plan from state `x` at step `t`. It changes nothing that `control` will answer."""
-        _, t = self._checked(x, t)
-        steps = self._problem._last_step + 1 - t
+    def _check_plan(self, steps: int) -> None:
         covariances = 8 * self._problem.states**2 * core.count_islands(self._samples)
         _checks.within_memory(
             f"the paths of {self._samples:,} samples over {steps:,} steps",
             (self._record_bytes(self._problem) + covariances) * steps,
         )
-        return super().plan(x, t)
 
     def _record_bytes(self, problem: Problem) -> float:
         """Of one island at one step."""
@@ -83,6 +77,8 @@ class MonteCarlo(Controller):
             raise ValueError(
                 "problem must have an end for MonteCarlo, got steps=None; use EP with a horizon"
             )
+        if problem.control_rate_cost is not None:
+            raise ValueError("problem must have no control_rate_cost for MonteCarlo; use EP")
         size = problem.states + 2 * problem.controls + 3
         rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
         measured = sum(

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pathep import _checks, _functions
-from pathep._checks import Array, Sizes, with_time_axis
+from pathep._checks import Array, Sizes
 from pathep._frozen import Frozen
 from pathep._functions import Signature, UserFunction
 from pathep._native import core
-from pathep.constraints import Bounds, Limit
+from pathep.constraints import Bounds, Interval, Limit
 
 
 class Nonlinear(Frozen):
@@ -29,8 +29,7 @@ class Nonlinear(Frozen):
         states: n.
         controls: m.
         jacobian: Takes the same arguments. A NumPy one returns the pair (N, n, n), (N, n, m); a
-            compiled one gives the n × (n + m) matrix row by row. By default, central differences
-            with steps of 1.5e-5 × max(1, |value|), or 64 times that if `step` returns float32.
+            compiled one gives the n × (n + m) matrix row by row. By default, central differences.
         angles: The states to which a whole turn makes no difference. Quadratic costs take them the
             short way round, unless `Bounds` limit them.
         parameters: (k,), or (T, k) to vary in time.
@@ -107,11 +106,11 @@ class Nonlinear(Frozen):
         if self._integration:
             step = step.integrated(*self._integration)
         bounds = [limit for limit in constraints if isinstance(limit, Bounds)]
-        free = [i for i in self.angles if not any(limit._involves(i) for limit in bounds)]
+        free = [i for i in self.angles if not any(limit._confines_angle(i) for limit in bounds)]
         core.set_nonlinear(model, step, free)
 
 
-class Constraint(Limit):
+class Constraint(Interval):
     """The limit lower ≤ g(x[t+1], u[t]) ≤ upper. EP linearises it along its plan.
 
     Args:
@@ -119,24 +118,28 @@ class Constraint(Limit):
             if both bounds are numbers, it is called once on zeros to count its rows.
         lower: A number, (rows,) or (T, rows); −inf leaves the side open.
         upper: Likewise, with +inf.
+        soft: As for `Bounds`.
+        priority: As for `Bounds`. A row with no slope in the state is an actuator's limit.
     """
 
     g: UserFunction
-    lower: Array
-    upper: Array
     _signature: Signature
 
-    def __init__(self, g: UserFunction, lower: ArrayLike, upper: ArrayLike) -> None:
-        self._set(
-            g=g,
-            lower=_checks.real_array("lower", lower, infinite=True),
-            upper=_checks.real_array("upper", upper, infinite=True),
-        )
-        _checks.ordered("lower", self.lower, "upper", self.upper)
+    def __init__(
+        self,
+        g: UserFunction,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        *,
+        soft: ArrayLike | None = None,
+        priority: ArrayLike = 0,
+    ) -> None:
+        self._set(g=g)
+        self._set_interval(lower, upper, soft, priority)
 
     @property
-    def _rows(self) -> int:
-        return self._signature.outputs
+    def _involves_control(self) -> bool:
+        return True
 
     def _count_rows(self, sizes: Sizes) -> int:
         if _functions.is_casadi(self.g):
@@ -153,16 +156,11 @@ class Constraint(Limit):
         rows = _checks.integer(f"the rows of {name}", self._count_rows(sizes), 1, _checks.MAX_ROWS)
         signature = Signature(f"{name} g", sizes.states, rows, sizes.controls)
         _functions.check(self.g, signature)
-        return self._with(
-            lower=sizes.vector(f"{name} lower", self.lower, rows),
-            upper=sizes.vector(f"{name} upper", self.upper, rows),
-            _signature=signature,
-        )
+        return self._with(**self._fitted_interval(name, sizes, rows), _signature=signature)
 
     def _attach(self, model: core.Problem, index: int) -> None:
         g = _functions.to_native(self.g, self._signature, differentiate=True)
-        lower, upper = with_time_axis(self.lower, 1), with_time_axis(self.upper, 1)
-        core.add_function_limit(model, index, g, lower, upper, self._start)
+        core.add_function_limit(model, index, g, *self._interval_arrays())
 
 
 class RunningCost(Frozen):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pathep import _checks
@@ -26,7 +27,7 @@ Limits = tuple[ArrayLike, ArrayLike]
 
 
 class Problem(Frozen):
-    """A noisy plant in discrete time, with its costs and its hard limits.
+    """A noisy plant in discrete time, with its costs and its limits.
 
         x[t+1] = f(x[t], u[t − delay] + e[t]) + d[t]
         cost   = Σ control_cost(u[t]) + state_cost(x[t+1]),  plus end_cost(x[T])
@@ -39,14 +40,16 @@ class Problem(Frozen):
         steps: T, or None for a task with no end. Series then have any length; the last row is held.
         noise_cov: The covariance of e, (m, m), or 0 for none. A number or a 1-D array is its
             diagonal.
-        control_cost: A positive definite R, for ½ uᵀRu, or a `Quadratic`.
-        constraints: The limits on x[1..T]. An episode fails when it breaks one.
+        control_cost: R, for ½ uᵀRu, or a `Quadratic`. It may be singular or 0 if the controls have
+            limits or a `control_rate_cost`.
+        constraints: The limits on x[1..T]. An episode fails when it breaks a hard one.
         state_cost: The cost of each of x[1..T]: a `Quadratic`, or a smooth function from (N, n) to
             (N,) in any form that `Nonlinear` takes.
         end_cost: The cost of x[T]: a `Quadratic`, an `EndCost` or its function. With `steps=None`,
             it is the cost of the last state of each horizon.
         control_limits: (lower, upper) on u[t], each a number, (m,) or (T, m).
         control_rate_limits: (lower, upper) on u[t] − u[t−1]; they must allow 0.
+        control_rate_cost: S, (m, m), for the cost ½ ΔuᵀSΔu of each move Δu = u[t] − u[t−1].
         disturbance_cov: The covariance of d, (n, n).
         estimate_cov: The covariance of the white noise on the state that the controller sees.
         delay: The steps from sending a control to its acting. Until the first arrives, u is 0,
@@ -62,14 +65,16 @@ class Problem(Frozen):
     end_cost: Quadratic | EndCost | None
     control_limits: tuple[Array, Array] | None
     control_rate_limits: tuple[Array, Array] | None
+    control_rate_cost: Array | None
     disturbance_cov: Array | None
     estimate_cov: Array | None
     delay: int
     dt: float | None = None
     """The length of a step, if the problem was stated in continuous time."""
     _method: str | None = None  # of discretisation
-    _limits_start: int = 0  # the steps that row 0 of the control limits and rate limits belongs to
-    _rates_start: int = 0
+    _limits_start: int = 0  # the steps that row 0 belongs to: of the control limits,
+    _rates_start: int = 0  # of the rate limits,
+    _moves_start: int = 0  # and of the rate cost
 
     def __init__(
         self,
@@ -83,6 +88,7 @@ class Problem(Frozen):
         end_cost: FinalCost | None = None,
         control_limits: Limits | None = None,
         control_rate_limits: Limits | None = None,
+        control_rate_cost: ArrayLike | None = None,
         disturbance_cov: ArrayLike | None = None,
         estimate_cov: ArrayLike | None = None,
         delay: int = 0,
@@ -99,10 +105,12 @@ class Problem(Frozen):
             end_cost=_end_cost(end_cost, sizes),
             control_limits=_limits("control_limits", control_limits, sizes),
             control_rate_limits=_rate_limits(control_rate_limits, sizes),
+            control_rate_cost=_rate_cost(control_rate_cost, sizes),
             disturbance_cov=_optional_covariance("disturbance_cov", disturbance_cov, sizes, n),
             estimate_cov=_optional_covariance("estimate_cov", estimate_cov, sizes, n),
             delay=_checks.integer("delay", delay, 0, _checks.MAX_DELAY),
         )
+        self._check_control_is_bounded()
 
     @classmethod
     def from_continuous(
@@ -119,6 +127,7 @@ class Problem(Frozen):
         end_cost: FinalCost | None = None,
         control_limits: Limits | None = None,
         control_rate_limits: Limits | None = None,
+        control_rate_cost: ArrayLike | None = None,
         disturbance_intensity: ArrayLike | None = None,
         estimate_cov: ArrayLike | None = None,
         delay: int = 0,
@@ -126,7 +135,8 @@ class Problem(Frozen):
         """A problem whose dynamics give dx/dt, and whose running costs and rates are per second.
 
         noise_cov is `noise_intensity` / dt, and disturbance_cov is `disturbance_intensity` × dt.
-        The other arguments are those of `Problem`.
+        `control_rate_cost` weighs du/dt, and so is divided by dt. The other arguments are those
+        of `Problem`.
 
         Args:
             dt: The length of a step.
@@ -144,11 +154,12 @@ class Problem(Frozen):
             steps=steps,
             noise_cov=_control_noise("intensity", noise_intensity, sizes) / dt,
             control_cost=_control_cost(control_cost, sizes)._scaled(dt),
-            constraints=constraints,
+            constraints=[limit._scaled(dt) for limit in _constraints(constraints, sizes)],
             state_cost=None if running is None else running._scaled(dt),
             end_cost=end_cost,
             control_limits=control_limits,
             control_rate_limits=_rate_limits(control_rate_limits, sizes, dt),
+            control_rate_cost=_rate_cost(control_rate_cost, sizes, dt),
             disturbance_cov=None if disturbance is None else disturbance * dt,
             estimate_cov=estimate_cov,
             delay=delay,
@@ -172,6 +183,7 @@ class Problem(Frozen):
             _method=self._method,
             _limits_start=0 if "control_limits" in changes else self._limits_start,
             _rates_start=0 if "control_rate_limits" in changes else self._rates_start,
+            _moves_start=0 if "control_rate_cost" in changes else self._moves_start,
         )
 
     def _updated(self, start: int, parts: dict[str, Any]) -> "Problem":
@@ -190,15 +202,37 @@ class Problem(Frozen):
         if "control_rate_limits" in parts:
             rates = _rate_limits(parts["control_rate_limits"], sizes, per_step)
             fields.update(control_rate_limits=rates, _rates_start=start)
+        if "control_rate_cost" in parts:
+            moves = _rate_cost(parts["control_rate_cost"], sizes, per_step)
+            fields.update(control_rate_cost=moves, _moves_start=start)
         if "constraints" in parts:
             fitted = _constraints(parts["constraints"], sizes)
-            fields["constraints"] = tuple(limit._with(_start=start) for limit in fitted)
+            fields["constraints"] = tuple(
+                limit._scaled(per_step)._with(_start=start) for limit in fitted
+            )
         if "state_cost" in parts:
             cost = _state_cost(parts["state_cost"], sizes)
             fields["state_cost"] = cost and cost._scaled(per_step)._with(_start=start)
         if "end_cost" in parts:
             fields["end_cost"] = _end_cost(parts["end_cost"], sizes)
-        return self._with(**fields)
+        updated = self._with(**fields)
+        if fields.keys() - {"dynamics", "state_cost", "end_cost"}:
+            updated._check_control_is_bounded()
+        return updated
+
+    def _check_control_is_bounded(self) -> None:
+        weight = self.control_cost.weight
+        if (
+            self.control_limits is None
+            and self.control_rate_limits is None
+            and not np.any(self.control_rate_cost)
+            and not any(limit._involves_control for limit in self.constraints)
+            and not _checks.is_definite(weight)
+        ):
+            raise ValueError(
+                "control_cost weight must be positive definite, unless the controls have limits or "
+                f"a control_rate_cost; got an eigenvalue of {np.linalg.eigvalsh(weight).min():.6g}"
+            )
 
     def _new_dynamics(self, dynamics: Dynamics, sizes: Sizes) -> Dynamics:
         if _sizes_of(dynamics, None) != sizes:
@@ -221,6 +255,7 @@ class Problem(Frozen):
         covariances = (self.noise_cov, self.disturbance_cov, self.estimate_cov)
         model.set_noise(*(with_time_axis(covariance, 2) for covariance in covariances))
         model.set_control_cost(*self.control_cost._arrays())
+        model.set_rate_cost(with_time_axis(self.control_rate_cost, 2), self._moves_start)
         if isinstance(self.state_cost, Quadratic):
             model.set_state_cost(*self.state_cost._arrays())
         elif self.state_cost is not None:
@@ -238,6 +273,7 @@ class Problem(Frozen):
         for index, limit in enumerate(self.constraints):
             limit._attach(model, index)
         attach_obstacles(model, self.constraints)
+        model.validate()
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -282,7 +318,13 @@ def _optional_covariance(
 def _control_cost(cost: ArrayLike | Quadratic, sizes: Sizes) -> Quadratic:
     if not isinstance(cost, Quadratic):
         cost = Quadratic(_checks.real_array("control_cost", cost))
-    return cost._fitted("control_cost", sizes, sizes.controls, definite=True)
+    return cost._fitted("control_cost", sizes, sizes.controls)
+
+
+def _rate_cost(weight: ArrayLike | None, sizes: Sizes, dt: float = 1) -> Array | None:
+    if weight is None:
+        return None
+    return _covariance("control_rate_cost", weight, sizes, sizes.controls) / dt
 
 
 def _state_cost(cost: StateCost | None, sizes: Sizes) -> Quadratic | RunningCost | None:

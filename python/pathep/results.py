@@ -1,12 +1,16 @@
 """What a controller reports."""
 
 import enum
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pathep._checks import Array
 
 NativeOutcome = tuple[int, int, int, int, float]
+
+
+NativeInfo = tuple[int, float, float, bool, bool, float, int, int, int]
 
 
 class Status(enum.Enum):
@@ -55,6 +59,33 @@ class Diagnosis(_Place):
         )
 
 
+@dataclass(frozen=True)
+class Info:
+    """How a call of `control` or `plan` went. The samplers and `Grid` give only `temperature`."""
+
+    sweeps: int
+    """The passes over the horizon: EP's sweeps, and the fall-back's iterations."""
+    residual: float
+    """The most that EP's last sweep moved a row, in deviations; 0 if the fall-back answered."""
+    temperature: float | None
+    """λ, by which the costs are divided."""
+    fell_back: bool
+    """Whether EP stalled, so that the interior-point fall-back ran."""
+    margins_relaxed: bool
+    """Whether a margin gave way, in a conflict or in an interval that is too narrow for it."""
+    margin_kept: float | None
+    """The plan's least distance from a hard limit, in that row's deviations; inf if it has none.
+
+    It is negative if the plan breaks one. Actuators' limits do not count, as no noise breaks them.
+    """
+    margin_step: int | None
+    """The step at which it is least."""
+    margin_constraint: int | None
+    """That limit's index in the problem's `constraints`."""
+    margin_row: int | None
+    """The row of that limit."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """The posterior over the paths ahead, given that they keep the limits.
@@ -66,6 +97,7 @@ class Plan:
     diagnosis: Diagnosis | None
     control: Array
     """(m,): the control for now."""
+    info: Info = field(repr=False)
     log_evidence: float
     """log ψ(x, t), with margins applied. It describes the uncontrolled process, and is no risk."""
     controls: Array = field(repr=False)
@@ -100,6 +132,19 @@ def read_outcome(outcome: NativeOutcome) -> tuple[Status, Diagnosis | None]:
     return Status(status), diagnosis
 
 
+def read_info(info: NativeInfo) -> Info:
+    sweeps, residual, temperature, fell_back, relaxed, kept, step, constraint, row = info
+    return Info(
+        sweeps,
+        residual,
+        None if math.isnan(temperature) else temperature,
+        fell_back,
+        relaxed,
+        None if math.isnan(kept) else kept,
+        *((step, constraint, row) if step >= 0 else (None, None, None)),
+    )
+
+
 def read_plan(fields: dict[str, Any]) -> Plan:
     status, diagnosis = read_outcome(fields["outcome"])
     controls, mean, gains = fields["controls"], fields["mean"], fields["gains"]
@@ -109,6 +154,7 @@ def read_plan(fields: dict[str, Any]) -> Plan:
         status=status,
         diagnosis=diagnosis,
         control=controls[0].copy(),
+        info=read_info(fields["info"]),
         log_evidence=fields["log_evidence"],
         controls=controls,
         mean=mean,

@@ -8,14 +8,7 @@
 namespace pathep {
 namespace {
 
-// Cosines between a state's two normals. The gap keeps a row from coming and going.
-constexpr double kSplitBelow = 0.85, kJoinAbove = 0.95;
-constexpr double kMuchNearer =
-    0.2;  // the share by which an obstacle must be, to be watched instead
-// In real time a row is left as it is while it hardly bears on the plan and is nearly right.
-constexpr double kIdle = 0.1;      // its precision times the squared distance
-constexpr double kStale = 0.03;    // its relative error
-constexpr int kAlwaysWritten = 4;  // leading stages
+constexpr const Settings::Obstacles& kObstacles = kSettings.obstacles;
 
 // A point is allowed if the linear limits on its two states alone hold it at some step.
 std::function<bool(Point)> within_limits(LinearisedQp& qp, const Obstacle& plane) {
@@ -28,8 +21,9 @@ std::function<bool(Point)> within_limits(LinearisedQp& qp, const Obstacle& plane
       continue;
     Interval widest{kInfinity, -kInfinity};
     for (int i = 0; i < chain.length(); ++i) {
-      const Interval limit =
-          chain.row(i, row) == chain.row(0, row) ? chain.site(i, row).limit : Interval{};
+      const Interval limit = chain.row(i, row) == chain.row(0, row) && qp.row(i, row).is_hard()
+                                 ? qp.row(i, row).limit
+                                 : Interval{};
       widest = {std::min(widest.lower, limit.lower), std::max(widest.upper, limit.upper)};
     }
     limits.emplace_back(normal, widest);
@@ -44,31 +38,31 @@ std::function<bool(Point)> within_limits(LinearisedQp& qp, const Obstacle& plane
 PlaneRules rules_for(LinearisedQp& qp, const Obstacle& plane) {
   const auto inset = [&](int axis) {
     const Vector direction = Vector::Unit(qp.transcription().problem().states, axis);
-    return qp.margin_of(qp.chain().length() / 2, direction).at_edge().last;
+    return qp.back_off_of(qp.chain().length() / 2, direction).at_edge().last;
   };
   return {std::max(inset(plane.axes[0]), inset(plane.axes[1])), within_limits(qp, plane)};
 }
 
 }  // namespace
 
-Change ObstacleLineariser::refit(LinearisedQp& qp, const Refit& refit) {
-  const Path& path = refit.nominal;
+Change ObstacleLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
+  const Path& path = iterate.nominal;
   const int length = path.length();
   if (suspended_) {
     for (int i = 0; i < length; ++i) qp.chain().set_row_count(i, first_row_);
     return {};
   }
-  extend_watches(qp, refit.cold);
-  separators_.resize(field_->obstacles().size() * length);
+  extend_watches(qp, iterate.cold);
+  separators_.resize(field_->obstacles.size() * length);
   HalfPlane* planes = separators_.data();
-  for (const Obstacle& obstacle : field_->obstacles()) {
+  for (const Obstacle& obstacle : field_->obstacles) {
     find_separators(obstacle, path, planes);
     planes += length;
   }
   Change change;
   for (int i = 0; i < length; ++i) {
     choose_watched(qp, path, i);
-    change.altered |= write_stage(qp, refit, i);
+    change.altered |= write_stage(qp, iterate, i);
   }
   return change;
 }
@@ -77,12 +71,12 @@ Change ObstacleLineariser::refit(LinearisedQp& qp, const Refit& refit) {
 void ObstacleLineariser::extend_watches(LinearisedQp& qp, bool cold) {
   const Chain& chain = qp.chain();
   if (cold) {
-    near_.assign(chain.shape().capacity * field_->watched(), {});
+    near_.assign(chain.shape().capacity * near_count_, {});
     watched_until_ = qp.front() + chain.length();
   }
   for (; watched_until_ < qp.front() + chain.length(); ++watched_until_) {
     const int i = static_cast<int>(watched_until_ - qp.front());
-    for (int k = 0; k < field_->watched(); ++k) {
+    for (int k = 0; k < near_count_; ++k) {
       const NearObstacle& before = near_at(qp, i - 1)[k];
       near_at(qp, i)[k] = {before.obstacle, before.split, {}};
     }
@@ -90,7 +84,8 @@ void ObstacleLineariser::extend_watches(LinearisedQp& qp, bool cold) {
 }
 
 void ObstacleLineariser::choose_watched(LinearisedQp& qp, const Path& path, int i) {
-  const int count = field_->rows(), watched = field_->watched(), length = path.length();
+  const int count = static_cast<int>(field_->obstacles.size()), watched = near_count_,
+            length = path.length();
   NearObstacle* near = near_at(qp, i);
   const auto watch = [&](int k, int obstacle) {
     near[k] = {obstacle, false, {}};
@@ -104,7 +99,7 @@ void ObstacleLineariser::choose_watched(LinearisedQp& qp, const Path& path, int 
 
   distances_.resize(count);
   for (int other = 0; other < count; ++other) {
-    const Point point = field_->obstacles()[other].point(path.states(), i + 1);
+    const Point point = field_->obstacles[other].point(path.states(), i + 1);
     const HalfPlane* planes = &separators_[other * length];
     distances_[other] =
         std::min(planes[i].distance(point), planes[std::min(i + 1, length - 1)].distance(point));
@@ -115,7 +110,7 @@ void ObstacleLineariser::choose_watched(LinearisedQp& qp, const Path& path, int 
   NearObstacle* farthest = std::max_element(near, near + watched, is_nearer);
   for (int other = 0; other < count; ++other) {
     const double to_beat = distances_[farthest->obstacle];
-    if (!(distances_[other] < to_beat - kMuchNearer * std::abs(to_beat))) continue;
+    if (!(distances_[other] < to_beat - kObstacles.much_nearer * std::abs(to_beat))) continue;
     if (std::any_of(near, near + watched,
                     [&](const NearObstacle& own) { return own.obstacle == other; }))
       continue;
@@ -124,25 +119,26 @@ void ObstacleLineariser::choose_watched(LinearisedQp& qp, const Path& path, int 
   }
 }
 
-bool ObstacleLineariser::write_stage(LinearisedQp& qp, const Refit& refit, int i) {
-  const Path& path = refit.nominal;
-  const bool may_skip = !refit.thorough && i >= kAlwaysWritten;
-  const int watched = field_->watched(), length = path.length();
+bool ObstacleLineariser::write_stage(LinearisedQp& qp, const Iterate& iterate, int i) {
+  const Path& path = iterate.nominal;
+  const bool may_skip = iterate.effort == Effort::kRealTime && i >= kObstacles.always_written;
+  const int watched = near_count_, length = path.length();
   NearObstacle* near = near_at(qp, i);
   bool altered = false;
   int rows = watched;
   for (int k = 0; k < watched; ++k) {
-    const Obstacle& obstacle = field_->obstacles()[near[k].obstacle];
+    const Obstacle& obstacle = field_->obstacles[near[k].obstacle];
     const auto write = [&](int row, Point normal, double distance) {
       jacobian_.setZero(path.states().cols());
       obstacle.set_point(jacobian_.transpose(), 0, normal);
-      altered |= qp.write_row(i, first_row_ + row, path, distance, jacobian_, {0, kInfinity}, true);
+      altered |= qp.write_row(i, first_row_ + row, path,
+                              {distance, jacobian_, {0, kInfinity}, {obstacle.index, 0}, {}, true});
     };
     const HalfPlane* planes = &separators_[near[k].obstacle * length];
     const HalfPlane &before = planes[i], &after = planes[std::min(i + 1, length - 1)];
     const Point point = obstacle.point(path.states(), i + 1);
-    const bool split =
-        dot(before.normal, after.normal) < (near[k].split ? kJoinAbove : kSplitBelow);
+    const bool split = dot(before.normal, after.normal) <
+                       (near[k].split ? kObstacles.join_above : kObstacles.split_below);
     if (split != std::exchange(near[k].split, split)) {
       qp.clear_row(i, first_row_ + watched + k);
       altered = true;
@@ -156,9 +152,10 @@ bool ObstacleLineariser::write_stage(LinearisedQp& qp, const Refit& refit, int i
     }
     const double distance = std::min(before.distance(point), after.distance(point));
     HalfPlane& written = near[k].written;
-    if (may_skip && qp.chain().site(i, first_row_ + k).precision * square(distance) < kIdle &&
-        std::abs(written.distance(point) - distance) < kStale * distance &&
-        dot(written.normal, before.normal) > 1 - kStale) {
+    if (may_skip &&
+        qp.chain().site(i, first_row_ + k).precision * square(distance) < kObstacles.idle &&
+        std::abs(written.distance(point) - distance) < kObstacles.stale * distance &&
+        dot(written.normal, before.normal) > 1 - kObstacles.stale) {
       continue;
     }
     const Point sum = before.normal + after.normal, normal = (1 / norm(sum)) * sum;
@@ -182,10 +179,9 @@ bool ObstacleLineariser::violates_back_off(LinearisedQp& qp) const {
   Chain& chain = qp.chain();
   for (int i = 0; i < chain.length(); ++i) {
     for (int row = first_row_; row < chain.row_count(i); ++row) {
-      const Site& site = chain.site(i, row);
-      const double kept =
-          site.bounds.lower - site.limit.lower + 4 * kEpsilon * std::abs(site.limit.lower);
-      if (site.is_bounded() && kept < qp.margin(i, row).first / 2) return true;
+      const BackOff& back_off = qp.back_off(i, row);
+      const double kept = chain.site(i, row).mean - qp.row(i, row).limit.lower;
+      if (i >= back_off.relative_degree && kept < back_off.first / 2) return true;
     }
   }
   return false;
@@ -194,7 +190,7 @@ bool ObstacleLineariser::violates_back_off(LinearisedQp& qp) const {
 int ObstacleLineariser::find_branches(LinearisedQp& qp, const Path& path) {
   const RulesFor rules = [&](const Obstacle& plane) { return rules_for(qp, plane); };
   branches_ = std::make_shared<std::vector<Path>>(
-      (suspended_ ? find_detours : find_swerves)(field_->obstacles(), path, rules));
+      (suspended_ ? find_detours : find_swerves)(field_->obstacles, path, rules));
   return static_cast<int>(branches_->size());
 }
 
@@ -206,7 +202,7 @@ void ObstacleLineariser::take_branch(int branch, Path& guess) {
 
 bool ObstacleLineariser::is_same_branch(const Path& path, const Branching& /*other*/,
                                         const Path& other_path) const {
-  return suspended_ || std::none_of(field_->obstacles().begin(), field_->obstacles().end(),
+  return suspended_ || std::none_of(field_->obstacles.begin(), field_->obstacles.end(),
                                     [&](const Obstacle& obstacle) {
                                       return pass_differently(obstacle, path, other_path);
                                     });

@@ -10,16 +10,16 @@
 #include <vector>
 
 #include "modes/branching.hpp"
-#include "problem/obstacle_field.hpp"
+#include "problem/constraint.hpp"
 
 namespace pathep {
 
 class ObstacleLineariser final : public CopyableLineariser<ObstacleLineariser, Branching> {
  public:
   ObstacleLineariser(const ObstacleField& field, int first_row)
-      : field_(&field), first_row_(first_row) {}
+      : field_(&field), first_row_(first_row), near_count_(Transcription::near_obstacles(field)) {}
 
-  Change refit(LinearisedQp& qp, const Refit& refit) override;
+  Change refit(LinearisedQp& qp, const Iterate& iterate) override;
   void archive(Archive& archive) override { archive(near_, watched_until_, suspended_); }
 
   void suspend() override { suspended_ = true; }
@@ -38,14 +38,14 @@ class ObstacleLineariser final : public CopyableLineariser<ObstacleLineariser, B
   };
 
   NearObstacle* near_at(LinearisedQp& qp, int i) {
-    return &near_[qp.chain().slot(i) * field_->watched()];
+    return &near_[qp.chain().slot(i) * near_count_];
   }
   void extend_watches(LinearisedQp& qp, bool cold);
   void choose_watched(LinearisedQp& qp, const Path& path, int i);
-  bool write_stage(LinearisedQp& qp, const Refit& refit, int i);
+  bool write_stage(LinearisedQp& qp, const Iterate& iterate, int i);
 
   const ObstacleField* field_;
-  int first_row_;
+  int first_row_, near_count_;
   std::vector<NearObstacle> near_;  // by the chain's slot
   Step watched_until_ = 0;
   bool suspended_ = false;
@@ -55,5 +55,9 @@ class ObstacleLineariser final : public CopyableLineariser<ObstacleLineariser, B
   std::vector<double> distances_;
   Vector jacobian_;
 };
+
+inline std::unique_ptr<Lineariser> linearise_limit(const ObstacleField& field, int first_row) {
+  return std::make_unique<ObstacleLineariser>(field, first_row);
+}
 
 }  // namespace pathep

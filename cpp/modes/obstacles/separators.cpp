@@ -1,11 +1,10 @@
 #include "modes/obstacles/separators.hpp"
 
+#include "base/settings.hpp"
 #include "geometry/routes.hpp"
 
 namespace pathep {
 namespace {
-
-constexpr double kAgreement = 0.5;  // the least cosine between neighbouring normals on a graze
 
 class Crossing {
  public:
@@ -42,9 +41,9 @@ class Crossing {
     Point before = first_ > 0 ? planes[first_ - 1].normal : shape(0).separation(point(0)).normal;
     for (int i = first_; i <= std::min(last_ + 1, path_.length() - 1);
          before = planes[i++].normal) {
-      if (dot(before, planes[i].normal) < kAgreement) return false;
+      if (dot(before, planes[i].normal) < kSettings.obstacles.graze) return false;
     }
-    return dot(planes[first_].normal, planes[last_].normal) > -kAgreement;
+    return dot(planes[first_].normal, planes[last_].normal) > -kSettings.obstacles.graze;
   }
 
   double depth(Point normal) const {

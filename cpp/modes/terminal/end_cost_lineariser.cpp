@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "problem/actuator.hpp"
 
 #include "math/linear_algebra.hpp"
 #include "modes/terminal/basin_search.hpp"
@@ -21,11 +22,12 @@ TiltedDensity density_of(LinearisedQp& qp, bool widen = false) {
   const Problem& problem = transcription.problem();
   Chain& chain = qp.chain();
   const int last = chain.length() - 1;
+  Vector mean;
   Matrix covariance;
-  chain.visit_marginals(qp.start(), {}, [&](int i, const MatrixView& all) {
-    if (i == last) covariance = all(problem.end_states, problem.end_states);
+  chain.visit_marginals(qp.start(), {}, [&](int i, const VectorView& means, const MatrixView& all) {
+    if (i == last)
+      mean = means(problem.end_states), covariance = all(problem.end_states, problem.end_states);
   });
-  const Vector mean = chain.mean(last)(problem.end_states);
   if (!covariance.allFinite()) covariance.setZero();
   TiltedDensity density(problem, transcription.passive().temperature(), mean, covariance);
   if (!widen || density.rank() == mean.size()) return density;
@@ -45,11 +47,11 @@ bool pulls_far_harder(const TiltedDensity& density, const EndSite& site, const E
 // Whether the plan's controls, clipped to their limits, lead to an infinite end cost.
 bool clipped_plan_fails(LinearisedQp& qp) {
   const Problem& problem = qp.transcription().problem();
-  if (problem.control_limits.empty()) return false;
+  if (!problem.limits_controls()) return false;
   Vector state = qp.start().head(problem.states), next = state, control(problem.controls);
   for (int i = 0; i < qp.chain().length(); ++i, state.swap(next)) {
-    qp.mean_control(i, control);
-    problem.saturate(qp.front() + i, nullptr, control);
+    qp.mean_control(qp.chain(), i, control);
+    saturate(problem, qp.front() + i, nullptr, control);
     if (!control.allFinite()) return false;
     problem.advance(qp.front() + i, state, control, next);
   }
@@ -58,17 +60,17 @@ bool clipped_plan_fails(LinearisedQp& qp) {
 
 }  // namespace
 
-Change EndCostLineariser::refit(LinearisedQp& qp, const Refit& refit) {
+Change EndCostLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
   if (suspended_) return {};
-  if (refit.iteration == 0) {
+  if (iterate.iteration == 0) {
     fitter_.drop_nodes();
     last_move_.resize(0);
     share_ = 1;
     failures_ = 0;
   }
   // The other sites are missing at first, and the cavity without them could lead out of the basin.
-  const bool waits = refit.cold && !basin_.site.empty();
-  const double residual = waits ? kInfinity : failures_ < kMostFailures ? fit(qp, refit) : 0;
+  const bool waits = iterate.cold && !basin_.site.empty();
+  const double residual = waits ? kInfinity : failures_ < kMostFailures ? fit(qp, iterate) : 0;
   const EndSite& site = basin_.site;
   if (site.empty()) return {};
   const std::vector<int>& states = qp.transcription().problem().end_states;
@@ -78,19 +80,22 @@ Change EndCostLineariser::refit(LinearisedQp& qp, const Refit& refit) {
 }
 
 // Returns how far the end states' marginal moves, in its deviations.
-double EndCostLineariser::fit(LinearisedQp& qp, const Refit& refit) {
+double EndCostLineariser::fit(LinearisedQp& qp, const Iterate& iterate) {
   TiltedDensity density = density_of(qp);
   const Frame before = basin_.site.marginal(density);
-  if (refit.iteration < (refit.thorough ? kRefitsWithLiveInsets : 1) || insets_.size() == 0) {
+  if (iterate.iteration < (iterate.effort == Effort::kConverged ? kRefitsWithLiveInsets : 1) ||
+      insets_.size() == 0) {
     size_insets(qp, density, density.cavity().place(before));
   }
-  const Resolution resolution = refit.thorough ? Resolution::kThorough : Resolution::kRealTime;
+  const Resolution resolution =
+      iterate.effort == Effort::kConverged ? Resolution::kThorough : Resolution::kRealTime;
   density.set_insets(insets_);
   std::optional<Basin> found = fitter_.fit(density, before, resolution);
   if (!insets_.isZero(0) && !basin_.site.empty()) {
     density.set_insets({});
     const bool runs_away = !found || pulls_far_harder(density, found->site, basin_.site);
-    const bool may_be_spent = refit.iteration > 0 || qp.transcription().problem().limits_controls();
+    const bool may_be_spent =
+        iterate.iteration > 0 || qp.transcription().problem().limits_controls();
     const bool again = std::exchange(ran_away_, runs_away) && runs_away && may_be_spent;
     if ((again || !found) && hold(density, before)) return 0;
   }
@@ -155,7 +160,7 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
   std::vector<BackOff> margins;
   Matrix probes = marginal.centre.transpose().replicate(2 * count * kProbes + 1, 1);
   for (Eigen::Index j = 0; j < count; ++j) {
-    margins.push_back(qp.margin_of(last, Vector::Unit(problem.states, problem.end_states[j])));
+    margins.push_back(qp.back_off_of(last, Vector::Unit(problem.states, problem.end_states[j])));
     const double length = 1.5 * margins[j].last + 4 * marginal.root.row(j).norm();
     for (int i = 0; i < 2 * kProbes; ++i) {
       probes(2 * j * kProbes + i, j) +=
@@ -177,7 +182,7 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
     constexpr double kFar = 1e100;
     const double width = edge((2 * j + 1) * kProbes, kFar) - edge(2 * j * kProbes, -kFar);
     const Interval inside = margins[j].apply({0, width}, last);
-    insets_[j] = is_near_edge && !inside.is_open() ? inside.lower : 0;
+    insets_[j] = is_near_edge && last >= margins[j].relative_degree ? inside.lower : 0;
   }
   fitter_.drop_nodes();
 }
@@ -203,8 +208,9 @@ int EndCostLineariser::find_branches(LinearisedQp& qp, const Path& /*path*/) {
   std::vector<std::pair<Vector, Interval>> limits;  // those on the end states alone
   for (int row = 0; row < qp.transcription().limits().size(); ++row) {
     const Vector direction = chain.row(last, row)(problem.end_states);
-    if ((direction.array() != 0).count() == (chain.row(last, row).array() != 0).count()) {
-      limits.emplace_back(direction, chain.site(last, row).limit);
+    if (qp.row(last, row).is_hard() &&
+        (direction.array() != 0).count() == (chain.row(last, row).array() != 0).count()) {
+      limits.emplace_back(direction, qp.row(last, row).limit);
     }
   }
   branches_ =

@@ -11,7 +11,7 @@ namespace pathep {
 
 class EndCostLineariser final : public CopyableLineariser<EndCostLineariser, Branching> {
  public:
-  Change refit(LinearisedQp& qp, const Refit& refit) override;
+  Change refit(LinearisedQp& qp, const Iterate& iterate) override;
   double log_evidence(LinearisedQp& qp) override;
   void archive(Archive& archive) override;
 
@@ -24,7 +24,7 @@ class EndCostLineariser final : public CopyableLineariser<EndCostLineariser, Bra
   void amend(LinearisedQp& qp, Outcome& outcome) override;
 
  private:
-  double fit(LinearisedQp& qp, const Refit& refit);
+  double fit(LinearisedQp& qp, const Iterate& iterate);
   bool hold(const TiltedDensity& density, const Frame& marginal);
   double relax(const TiltedDensity& density, const EndSite& old, const Frame& before);
   void size_insets(LinearisedQp& qp, const TiltedDensity& density, const Frame& marginal);

@@ -1,0 +1,207 @@
+// Every number that was chosen, and that changes an answer, with its reason. Constants of
+// mathematics, sizes of buffers and guards against rounding stand with the code that needs them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace pathep {
+
+// control() solves in real time, and plan() to convergence.
+enum class Effort : std::uint8_t { kRealTime, kConverged };
+
+template <class Value>
+struct ByEffort {
+  Value real_time, converged;
+
+  constexpr Value operator[](Effort effort) const {
+    return effort == Effort::kRealTime ? real_time : converged;
+  }
+};
+
+struct Settings {
+  struct Scaling {
+    // With no noise, the planning deviation is the least of: that of a control whose cost is
+    double noise_free_cost = 1e-12;
+    // and this share of any length in the problem. Only the least counts, so no far limit does.
+    double noise_free_share = 3e-5;
+    int response_steps = 8;  // in which a control is taken to reach whatever it moves
+    // Wider planning noise than this share of an actuator's range flattens its site.
+    double largest_share_of_range = 1.0 / 8;
+    // A singular control cost gains this share of the curvature that other costs give it. Less
+    // would cost the chain its digits.
+    double regularisation = 1e-8;
+    // An actuator limits the command and not the noise on it, so its site sees this share of the
+    // deviation, and at most this share of the range.
+    double control_spread_share = 0.2, control_spread_of_range = 1.0 / 40;
+  } scaling;
+
+  struct Actuator {
+    // A projection goes this share past a limit, which ends the search where there is any room.
+    double overshoot = 0.5;
+    int most_rounds = 500;  // enough for a wedge of a few degrees
+  } actuator;
+
+  // A violation below this share of a row's move in the step is the solvers' rounding.
+  double rounding_of_move = 1e-8;
+
+  struct Tightening {
+    // With no noise, this many planning deviations keep rounding from breaking a limit.
+    double least_back_off = 0.1;
+    // Shares of an interval, from each side: the back-off, and its growth. Both leave room to move.
+    double largest_back_off = 0.4, largest_growth = 0.07;
+    double largest_growth_at_edge = 3;  // times the first back-off; more closes gaps at obstacles
+    int longest_growth = 24;            // steps; the growth has levelled off by then
+    double least_gain_by_waiting = 0.015;  // below it the plant is unstable, and growth is no use
+    // A response whose variance grows more than this needs alternating controls to cancel at once.
+    double steep_response = 4.5;
+    // A lag is below the relative degree while the response is under this share of the next, as
+    // identified models have tiny entries where the plant has none. It looks so many lags on.
+    double negligible_response = 0.2;
+    int response_lookahead = 3;
+    double movable_response = 1e-2;  // from this share on, such a step still keeps its true limit
+    // The ancillary controller cancels a step's noise in this many steps.
+    int ancillary_steps = 10;
+    // Input back-off, over margin × that controller's deviation: saturation only delays it.
+    double input_back_off = 0.4;
+    // Its caps, as shares of the way from rest to the limit, for a control and for a state.
+    double largest_input_back_off = 0.45, largest_state_back_off = 0.15;
+    double ample_range = 5;  // times what the feedback needs; such an actuator is as if unlimited
+    // A plan needs no input back-off while each limit is this many times its own motion away.
+    double far_limit = 10;
+    double largest_instability = 5;  // the most that an unstable plant multiplies it by
+  } tightening;
+
+  // Lengths are in deviations of the row concerned.
+  struct Ep {
+    // Converged when a sweep moves no site, and not the first noise, by more. In real time that
+    // leaves about 0.02 in the control.
+    ByEffort<double> residual{0.09, 1e-8}, first_noise{0.045, 1e-8};
+    ByEffort<double> cutoff{4, 8.5};  // a bound this far away changes the moments by less than that
+    // So many sweeps that do not cut the residual to this share are a stall. A stall below the
+    // acceptable residual is rounding.
+    ByEffort<int> stall_limit{5, 12};
+    double progress = 0.9;
+    ByEffort<double> acceptable{0.15, 1e-2};
+    // Below this residual only the nearest stages still move the control.
+    double nearly_settled = 0.35;
+    int nearest_stages = 3;
+    // Precision × unit variance never passes this, or the cavity would lose its digits. A capped
+    // site still gives its row the right mean, as in the method of multipliers.
+    double sharpest = 1e6;
+    double sharpening = 2;  // a sweep's most: until the active set is known, sharp sites fight
+    double pinned = 30;     // times the cavity's precision: getting sharper changes nothing else
+    // A site is right to first order, so its mean may drift; a row with none may come this near.
+    double trusted_drift = 0.3, trusted_gap = 3.3;
+    // Stages past the near ones matter less to the first control, so both are eased, by up to 1.
+    int near_stages = 9;
+    double laxity_per_stage = 0.03;
+    int end_stages = 5;  // their sites owe more to where the window ends than to their own steps
+    double largest_condition = 1e12;  // keeps four digits in the first control
+    int most_sweeps = 2000;           // in one solve, so that it always ends
+  } ep;
+
+  struct InteriorPoint {
+    // Rows are held to this many unit deviations, and count as broken from that many.
+    double tolerance = 1e-8, violation = 1e-5;
+    double fraction_to_boundary = 0.995;
+    int most_iterations = 200;  // 10 is usual, and each 100-fold of scale adds one
+    int stall_limit = 15;
+    int least_budget = 60;       // passes; with fewer left, more sweeps are a better use
+    double start_spring = 1e-2;  // weak, so that the first path uses little control
+    // In multiples of the first violation: a feasibility step's reach, and that of a certificate.
+    double proximal_radius = 100, certified_radius = 1e3;
+    // The nearest margin is this much dearer, as the others are planned again before they matter.
+    double near_margin_weight = 100;
+    double margin_accuracy = 1e-3;  // of a back-off; far below the room that follows
+    // A relaxed bound leaves this share of its move as room, and this many unit deviations: with
+    // none, the controls would be at their extremes.
+    double margin_room = 0.1, least_margin_room = 0.02;
+    double limit_room = 1e-6;      // the same for a true limit, where the extreme is wanted
+    double final_accuracy = 1e-7;  // of the controls' size, where there is next to no noise
+  } interior_point;
+
+  struct TerminalCost {
+    int longest_lookahead = 2000;  // steps, if the Riccati recursion does not settle
+    // A two-sided limit is a spring of this stiffness × width⁻², a uniform density's by a quarter,
+    double spring = 3;
+    double widest_interval = 40;  // unless it is so many deviations of a horizon's noise wide
+    // A local model serves as far as it errs by less than this share of what it predicts, and is
+    // made again when the plan's end has moved so that it errs by that share.
+    double trusted_error = 0.3, stale_error = 0.05;
+    int local_steps = 64;  // that its table serves at most; the plan's end has moved on by then
+    double local_accuracy = 1e-6;  // the relative change in a step at which its recursion stops
+  } terminal_cost;
+
+  struct Differences {
+    // Steps for first and for second derivatives, over an input's extent along the path, or over 1
+    // if that is more. They balance truncation against a double's rounding.
+    double first_step = 0x1p-16, second_step = 0x1p-12;
+    double least_share = 1e-9;  // of those, for a function that bends in small units
+    // The largest second difference, over the first: the slope then errs by its square.
+    double largest_bend = 1e-3;
+    double largest_growth = 16;  // of a step from one call to the next, so that it cannot flip
+    int most_attempts = 4;       // each shrinks a step up to a thousandfold
+  } differences;
+
+  // Steps are measured in planning deviations, or in this share of the largest control if more.
+  struct Sqp {
+    double resolution = 0.01;
+    double discount = 0.8;  // per stage, as later controls will be planned again
+    struct Stop {
+      double near, whole, acceptable;  // the discounted step, the largest, and a stall's
+      int iterations;
+    };
+    Stop warm{0.3, 30, 1, 25}, cold{0.1, 0.3, 1, 150}, converged{1e-6, 1e-6, 0.05, 300};
+    // Back-offs jump with a row's relative degree, so after so many iterations they are held.
+    int live_back_offs_warm = 4, live_back_offs_cold = 40;
+    // In real time the nearest are computed again, and those at multiples of the period.
+    int near_back_offs = 4, back_off_period = 8, ancillary_period = 16;
+    double penalty = 0.5;  // on infeasibility in the merit function, over the multipliers
+    double sufficient_decrease = 0.05;  // Armijo's constant
+    double least_relaxation = 0.02;     // Aitken's rule is unreliable below it
+    int most_backtracks = 12;           // each at least halves the step
+    double shortest_backtrack = 0.1;    // of the last length, as a parabola fits badly beyond
+    double perturbation = 1e-3;         // of the cost: leaves a saddle, but not a basin
+    // Random shooting: roll-outs, and rounds that each vary the best of the last half as widely.
+    int rollouts = 96, rounds = 3;
+    double weak_actuator = 100;  // it is tried if R × range² is under this many times the cost
+  } sqp;
+
+  // Gaps are in log evidence. Under its own noise, a mode g behind overtakes with odds of e^−g.
+  struct Modes {
+    double hysteresis = 2;
+    ByEffort<double> hopeless{10, 40};
+    ByEffort<std::size_t> most_modes{4, 16};
+    double score_error = 0.01;  // of a real-time score, over the control cost
+    // Σ Δw² between calls that the plant's noise does not explain; it gives about 1 a control.
+    double surprise = 6, surprise_per_control = 3, surprise_of_effort = 0.05;
+    // Calls between weighings, between searches for updates, and at most between those for trouble.
+    int weighing_period = 4, update_pause = 4, longest_pause = 16;
+    std::size_t most_branches = 4;  // followed on from one branching; more multiply the work
+    int rounds_of_changes = 3;      // to the best mode; later ones seldom improve it
+    // A local optimum is challenged from cold when its cost, looked at every so many calls, is this
+    // many times the usual, which follows a falling cost at that rate.
+    int restart_period = 8;
+    double restart_ratio = 2, usual_cost_rate = 0.25;
+    double restart_gain =
+        0.05;  // the share of the cost that it must save; less may be the same path
+  } modes;
+
+  struct Obstacles {
+    int most_near = 4;         // that a state is held against
+    double much_nearer = 0.2;  // the share by which another must be, to take the place of one
+    // Cosines between a state's two normals. The gap keeps its second row from coming and going.
+    double split_below = 0.85, join_above = 0.95;
+    // In real time, past the nearest stages, a row is left as it is while precision × distance² and
+    // its relative error are below these.
+    int always_written = 4;
+    double idle = 0.1, stale = 0.03;
+    double graze = 0.5;  // the least cosine between neighbouring normals of a path that only grazes
+  } obstacles;
+  // OTHERS
+};
+
+inline constexpr Settings kSettings;
+
+}  // namespace pathep

@@ -1,0 +1,47 @@
+// The fall-back when EP stalls: the chain's problem, solved lexicographically. It always has a
+// solution, and no level has a price in another's.
+//
+//   1. For each rank of hard limits, from the highest: the least violation that the higher allow.
+//   2. The least loss of margins that those allow.
+//   3. The least cost, soft limits included, within what is left.
+//
+// So only rows that are in conflict give way, and no cost buys a limit or a margin.
+#pragma once
+
+#include "base/status.hpp"
+#include "qp/interior_point.hpp"
+
+namespace pathep {
+
+struct ElasticReport {
+  Status status = Status::kOk;
+  bool margins_relaxed = false;
+};
+
+class ElasticSolver {
+ public:
+  // It keeps nothing between solves, so a copy only reserves the same room.
+  explicit ElasticSolver(const ChainShape& shape) : shape_(shape), method_(shape) {}
+  ElasticSolver(const ElasticSolver& other) : ElasticSolver(other.shape_) {}
+  ElasticSolver(ElasticSolver&&) = default;
+  ElasticSolver& operator=(const ElasticSolver& other) { return *this = ElasticSolver(other); }
+  ElasticSolver& operator=(ElasticSolver&&) = default;
+
+  // `relaxed` gets the rows as they are after giving way. Each iteration takes one from `budget`.
+  ElasticReport solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
+                      int& budget);
+  // Gives the chain the last solve's path as its means, and sites that lead to them.
+  void write_solution(Chain& chain, const Rows& relaxed) { method_.write_solution(chain, relaxed); }
+
+ private:
+  double find_start(Chain& chain, const Rows& rows, const VectorView& start);
+  template <class Choose>
+  void list_sides(Chain& chain, const Rows& rows, Choose choose);
+  bool relax_limits(Rows& rows);
+  bool relax_margins(Rows& rows);
+
+  ChainShape shape_;
+  InteriorPoint method_;
+};
+
+}  // namespace pathep

@@ -1,0 +1,56 @@
+// What a site stands for: a limit on its row z. The solvers only read it.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "riccati/chain.hpp"
+
+namespace pathep {
+
+// Where hard limits conflict, the lower rank gives way. Margins give way before any of them.
+inline constexpr int kControlRangeRank = std::numeric_limits<int>::max();  // it never conflicts
+inline constexpr int kActuatorRank = kControlRangeRank - 1;
+
+struct Row {
+  Interval limit;   // the true one
+  Interval bounds;  // the limit less its back-off; open if no control can move the row in time
+  double unit_variance = 1;  // of z under one step's planning noise; 0 if that is not known
+  double spread_share = 1;   // below 1, the bounds hold z's mean more than its spread
+  double price = kInfinity;  // of a unit of violation, over λ; finite for a soft limit
+  int rank = 0;
+
+  bool is_hard() const { return price == kInfinity; }
+};
+
+using Rows = std::vector<Row>;  // by Chain::index
+
+// The variance that caps and tolerances are relative to; 0 while nothing is known to move the row.
+inline double reference_variance(const Row& row, const Site& site) {
+  if (row.unit_variance == 0) return site.variance_ratio;
+  return site.variance_ratio > 0 ? row.unit_variance * site.variance_ratio : row.unit_variance;
+}
+
+// The length that tolerances are relative to.
+inline double reference_length(const Row& row, const Site& site) {
+  const double deviation = std::sqrt(reference_variance(row, site)), width = row.limit.width();
+  return width > 0 ? std::min(deviation, width) : deviation;
+}
+
+// The error of a row whose terms have this magnitude, after a pass over the chain.
+inline double rounding_of_row(double magnitude) { return 64 * kEpsilon * magnitude; }
+
+// Whether a row's mean, plus `error`, is outside its hard limit by more than the solvers' own
+// error.
+inline bool breaks_limit(Chain& chain, const Rows& rows, int i, int index, double error = 0) {
+  const Row& row = rows[chain.index(i, index)];
+  const Site& site = chain.site(i, index);
+  const double excess = row.limit.excess(site.mean + error);
+  return row.is_hard() && excess > 0 &&
+         excess > kSettings.interior_point.violation * reference_length(row, site) +
+                      16 * rounding_of_row(chain.row_magnitude(i, index));
+}
+
+}  // namespace pathep

@@ -1,0 +1,74 @@
+// Newton steps on a chain's costs, from a path that is kept here. The chain is only read.
+//
+// A step minimises  cost_weight × ½ dᵀ H d + proximal × ½ |dw|² + gradient·d
+//                   + Σ over rows (½ stiffness dz² − force dz),
+// and closes any defect in the dynamics. An interior-point method spreads the stiffnesses over more
+// digits than the chain's own recursion keeps, so this one is in square-root form: Thornton's
+// modified weighted Gram–Schmidt. As it finds changes, each step also mends the last one's errors.
+#pragma once
+
+#include <Eigen/Cholesky>
+
+#include "riccati/chain.hpp"
+
+namespace pathep {
+
+class NewtonSteps {
+ public:
+  // By Chain::index. The first two are the caller's to write.
+  enum RowField { kStiffness, kForce, kValue, kChange, kMagnitude, kRowFields };
+
+  // It touches no memory until it is used, and allocates none after this.
+  explicit NewtonSteps(const ChainShape& shape);
+
+  // Takes in the chain's costs, and sets the path to standing still, with no noise.
+  void begin(Chain& chain, const VectorView& start);
+  // Returns the largest pivot.
+  double factorise(Chain& chain, double cost_weight, double proximal);
+  // Finds the step, with or without the costs' gradient. Returns the squared Newton decrement.
+  double solve(Chain& chain, bool with_gradient);
+  void take_step(Chain& chain, double length);
+  // Takes the whole step with its feedback, while each row that `limit_of(index)` bounds is clipped
+  // by its own stage's noise.
+  void take_clipped_step(Chain& chain, const std::function<Interval(std::size_t)>& limit_of);
+  // Copies the path to the chain's means.
+  void write_means(Chain& chain) const;
+
+  auto rows(RowField field) { return rows_.col(field); }
+  double largest_noise(const Chain& chain) const;
+
+ private:
+  // Per stage. x[i+1] and w[i] lie together, as do their changes.
+  enum Part { kPoint, kStep, kDefect, kDefectForce, kParts };
+
+  double* part(Part part, int i) { return &vectors_(part * width_, i); }
+  const double* state_before(int i) { return i > 0 ? part(kPoint, i - 1) : start_.data(); }
+  int factor_precision(const double* precision, double* root);
+  int stack_rows(Chain& chain, int i, double cost_weight);
+  void orthogonalise(int i, int height);
+  void measure_rows(Chain& chain, int i);
+  template <class K>
+  void find_defect(const K& k, const Stage& stage, int i);
+  template <class K>
+  double solve_back(K k, Chain& chain, bool with_gradient);
+  template <class K>
+  void solve_stage_forward(const K& k, Chain& chain, int i);
+
+  int n_, m_, padded_, width_, height_;
+  Vector start_;
+  Matrix vectors_;
+  // Per stage and noise: its row of the unit triangular factor, on x and then on the later noises,
+  // and its pivot.
+  Matrix factors_, pivots_;
+  // Each precision as Σ weight_k r_k r_kᵀ: an (n + 1) × n matrix of r_k over weight_k. The last is
+  // the end cost's.
+  Matrix roots_;
+  Eigen::VectorXi ranks_;
+  Eigen::Array<double, Eigen::Dynamic, kRowFields> rows_;
+  // One stage: weighted rows on x[i+1], and the same on w[i] and x[i].
+  Matrix stacked_, pulled_back_;
+  Vector weights_, weighted_, later_weights_, scratch_;
+  Eigen::LDLT<Matrix> ldlt_;
+};
+
+}  // namespace pathep

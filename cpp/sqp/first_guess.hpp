@@ -1,0 +1,19 @@
+// Where the SQP loop starts from.
+#pragma once
+
+#include "sqp/linearised_qp.hpp"
+
+namespace pathep {
+
+// The user's guess. With none it is standing still, as a roll-out of an unstable plant could go
+// anywhere; or, if the actuators are weak, the cheapest of some random roll-outs.
+void guess_path(const Transcription& transcription, const InitialCondition& initial, Path& path);
+
+// Sets `path`, which is the QP's solution, a little aside, within the active limits. A minimum
+// draws the iteration back, and a saddle drives it on.
+void perturb(LinearisedQp& qp, Path& path);
+
+// The problem's own cost of a path, but for its first move and an end cost that is a function.
+double path_cost(const Transcription& transcription, const Path& path);
+
+}  // namespace pathep
