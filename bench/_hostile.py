@@ -19,7 +19,13 @@ FAMILIES = (
     "infeasible",
     "huge noise",
     "tiny noise",
+    "far limits",
+    "weights apart",
+    "soft limits",
+    "conflicting limits",
+    "long rate limits",
 )
+INFEASIBLE_FAMILIES = "infeasible", "conflicting limits"
 
 
 @dataclass
@@ -34,6 +40,7 @@ class Trial:
     options: dict[str, Any] = field(default_factory=dict)  # for EP
     state_unit: Any = 1.0
     control_unit: Any = 1.0
+    twin: pe.Problem | None = None  # a milder problem that must have the same answer
 
     def scaled_problem(self) -> pe.Problem:
         problem, plant = self.problem, self.problem.dynamics
@@ -57,7 +64,14 @@ class Trial:
             state_cost=cost(problem.state_cost, x),
             end_cost=cost(problem.end_cost, x),
             constraints=[
-                pe.Bounds(b.lower, b.upper, b.matrix / x, times(b.control_matrix, 1 / u))
+                pe.Bounds(
+                    b.lower,
+                    b.upper,
+                    b.matrix / x,
+                    times(b.control_matrix, 1 / u),
+                    soft=b.soft,
+                    priority=b.priority,
+                )
                 for b in problem.constraints
             ],
             control_limits=times(problem.control_limits, u),
@@ -67,15 +81,20 @@ class Trial:
         )
 
 
-def trial(seed: int) -> Trial:
+def trial(seed: int, family: str | None = None) -> Trial:
     """Limits are laid round a path that the plant can follow, which proves them feasible."""
-    rng, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
+    rng, family = np.random.default_rng(seed), family or FAMILIES[seed % len(FAMILIES)]
     on_the_edge = family.endswith("infeasible")
     n, steps = int(rng.integers(1 + (family == "uncontrollable"), 9)), int(rng.integers(2, 41))
     m = int(rng.integers(1, min(n, 3) + 1))
     delay = int(rng.integers(1, 4)) if rng.random() < 0.1 and not on_the_edge else 0
+    if family in _VARIATIONS:
+        delay = 0
+    if family == "long rate limits":
+        n, m, steps = min(n, 4), min(m, 2), int(40 * 25 ** rng.random())
     plant, x0 = _plant(rng, family, n, m), 0.5 * rng.standard_normal(n)
-    states, controls = _path(rng, plant, x0, steps, delay)
+    smoothing = 10 ** rng.uniform(-2, -0.5) if family == "long rate limits" else 1
+    states, controls = _path(rng, plant, x0, steps, delay, smoothing)
 
     powers = {"huge noise": (0.5, 6), "tiny noise": (-12, -6)}.get(family, (-3, -0.5))
     deviation = 0.0 if family == "tiny noise" and rng.random() < 0.3 else 10 ** rng.uniform(*powers)
@@ -86,8 +105,8 @@ def trial(seed: int) -> Trial:
     def sometimes(chance: float, value: Any) -> Any:
         return value if rng.random() < chance else None
 
-    def around(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        room = rng.uniform(0.02, 0.5, (2, m))
+    def around(values: np.ndarray, scale: float = 1) -> tuple[np.ndarray, np.ndarray]:
+        room = scale * rng.uniform(0.02, 0.5, (2, m))
         return values.min(axis=0, initial=0) - room[0], values.max(axis=0, initial=0) + room[1]
 
     def cost() -> pe.Quadratic:
@@ -104,7 +123,9 @@ def trial(seed: int) -> Trial:
         state_cost=sometimes(0.6, cost()),
         end_cost=sometimes(0.5, cost()),
         control_limits=sometimes(1 if on_the_edge else 0.5, around(controls)),
-        control_rate_limits=sometimes(0.2, around(np.diff(controls, axis=0))),
+        control_rate_limits=sometimes(
+            1 if smoothing < 1 else 0.2, around(np.diff(controls, axis=0), smoothing)
+        ),
         disturbance_cov=sometimes(0.2, (0.05 * deviation) ** 2 * rng.random(n)),
         estimate_cov=sometimes(0.1, (0.05 * deviation) ** 2 * rng.random(n)),
         delay=delay,
@@ -117,11 +138,87 @@ def trial(seed: int) -> Trial:
         result.options["horizon"] = int(rng.integers(1, steps + 1))
     if family == "badly scaled":
         result.state_unit, result.control_unit = (10 ** rng.uniform(-5, 5, k) for k in (n, m))
+    if family in _VARIATIONS:
+        _VARIATIONS[family](rng, result)
     return result
+
+
+def _add_far_limits(rng: np.random.Generator, case: Trial) -> None:
+    """As users write "none": on the open sides of what is there, and where there is nothing."""
+    problem, far = case.problem, 10 ** rng.uniform(6, 30)
+    limits = [
+        pe.Bounds(np.maximum(b.lower, -far), np.minimum(b.upper, far), b.matrix, b.control_matrix)
+        for b in problem.constraints
+    ]
+    changes = {"constraints": [*limits, pe.Bounds(-far, far)]}
+    for name in "control_limits", "control_rate_limits":
+        if getattr(problem, name) is None and rng.random() < 0.5:
+            changes[name] = -far, far
+    case.twin, case.problem = problem, problem.replace(**changes)
+
+
+def _without_noise(case: Trial) -> pe.Problem:
+    """So that a QP knows the answer."""
+    case.deviation, case.options = 0.0, {"margin": 0}
+    return case.problem.replace(noise_cov=0, disturbance_cov=None, estimate_cov=None)
+
+
+def _spread_weights(rng: np.random.Generator, case: Trial) -> None:
+    problem, n = _without_noise(case), case.problem.states
+    name = rng.choice(["end_cost", "state_cost", "control_cost"])
+    heavy = pe.Quadratic(rng.uniform(0.1, 1, n) * (rng.random(n) < 0.7), rng.normal(0, 1, n))
+
+    def apart(ratio: float) -> pe.Problem:
+        if name != "control_cost":
+            return problem.replace(**{name: pe.Quadratic(ratio * heavy.weight, heavy.target)})
+        state_cost = pe.Quadratic(heavy.weight + 0.1, heavy.target)
+        return problem.replace(
+            state_cost=state_cost, control_cost=problem.control_cost.weight / ratio
+        )
+
+    case.twin, case.problem = apart(1e6), apart(10 ** rng.uniform(6, 15))
+
+
+def _add_soft_limits(rng: np.random.Generator, case: Trial) -> None:
+    problem = _without_noise(case) if rng.random() < 0.5 else case.problem
+    rows = int(rng.integers(1, 4))
+    centre, width = rng.normal(0, 1, rows), rng.choice([0, 0.1, 1, np.inf], rows)
+    on_control = rng.standard_normal((rows, problem.controls)) if rng.random() < 0.3 else None
+    matrix, price = rng.standard_normal((rows, problem.states)), 10 ** rng.uniform(-2, 4, rows)
+    soft = pe.Bounds(centre, centre + width, matrix, on_control, soft=price)
+    case.problem = problem.replace(constraints=[*problem.constraints, soft])
+
+
+def _add_a_conflict(rng: np.random.Generator, case: Trial) -> None:
+    """A limit of lower priority that, at one step, lies just outside the first."""
+    problem, gap = case.problem, 10 ** rng.uniform(-4, 0)
+    first, step = problem.constraints[0], rng.integers(problem.steps)
+    lower, upper = (
+        np.broadcast_to(s, (problem.steps, s.shape[-1])) for s in (first.lower, first.upper)
+    )
+    sign = 1 if np.isfinite(upper[step, 0]) else -1
+    beyond = np.full((problem.steps, 1), -np.inf)
+    beyond[step] = gap + (upper[step, 0] if sign > 0 else -lower[step, 0])
+    on_control = None if first.control_matrix is None else sign * first.control_matrix[0]
+    conflict = pe.Bounds(beyond, np.inf, sign * first.matrix[0], on_control, priority=-1)
+    case.problem, case.feasible = (
+        problem.replace(constraints=[*problem.constraints, conflict]),
+        False,
+    )
+    case.options.pop("horizon", None)
+
+
+_VARIATIONS = {
+    "far limits": _add_far_limits,
+    "weights apart": _spread_weights,
+    "soft limits": _add_soft_limits,
+    "conflicting limits": _add_a_conflict,
+}
 
 
 def _plant(rng: np.random.Generator, family: str, n: int, m: int) -> pe.Linear:
     radius = rng.uniform(1.05, 1.5) if family == "unstable" else rng.uniform(0.8, 1.03)
+    radius = min(radius, 1) if family == "long rate limits" else radius
     plant = random_plant(rng, n, m, radius)
     A, B = plant.A.copy(), plant.B.copy()
     if family == "uncontrollable":
@@ -136,9 +233,14 @@ def _plant(rng: np.random.Generator, family: str, n: int, m: int) -> pe.Linear:
 
 
 def _path(
-    rng: np.random.Generator, plant: pe.Linear, x: np.ndarray, steps: int, delay: int
+    rng: np.random.Generator,
+    plant: pe.Linear,
+    x: np.ndarray,
+    steps: int,
+    delay: int,
+    smoothing: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """x[1..T] and the controls, under a mild feedback that is stirred at random."""
+    """x[1..T] and the controls, under a mild feedback that is stirred at random and smoothed."""
     A, B, S = plant.A, plant.B, np.eye(plant.states)
     for _ in range(10):
         gain = np.linalg.solve(5 * np.eye(plant.controls) + B.T @ S @ B, B.T @ S @ A)
@@ -146,6 +248,8 @@ def _path(
     states, controls = [], 0.5 * rng.standard_normal((steps, plant.controls))
     for t, u in enumerate(controls):
         u[:] = u - gain @ x if t >= delay else 0
+        if smoothing < 1:  # it acts slowly, so it must be weak
+            u[:] = (1 - smoothing) * controls[t - 1] * (t > 0) + smoothing * (u + gain @ x)
         x = A @ x + B @ u + plant.offset
         states.append(x)
     return np.array(states), controls

@@ -15,7 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import pathep as pe
-from bench._hostile import FAMILIES, Trial, trial
+from bench._dense_qp import DenseQP
+from bench._hostile import FAMILIES, INFEASIBLE_FAMILIES, Trial, trial
 from bench._timing import print_table
 from bench.peers.mpc import TightenedMPC
 
@@ -32,9 +33,11 @@ def exact_control(problem: pe.Problem, x0: np.ndarray) -> np.ndarray | None:
 
 
 def worst_violation(problem: pe.Problem, states: np.ndarray, controls: np.ndarray) -> float:
-    """Of `Bounds`, by x[1..K] and the controls that led to them."""
+    """Of the `Bounds` that must hold, by x[1..K] and the controls that led to them."""
     worst = -np.inf
     for bounds in problem.constraints:
+        if bounds.soft is not None or bounds.priority < 0:
+            continue
         rows = states @ bounds.matrix.T
         if bounds.control_matrix is not None:
             rows += controls @ bounds.control_matrix.T
@@ -76,7 +79,9 @@ def _judge_plan(case: Trial, scaled: pe.Problem, plan: pe.Plan) -> Iterator[str]
     yield from _judge_status(case, plan.status, "plan")
     if plan.status is pe.Status.INFEASIBLE and plan.diagnosis is None:
         yield "INFEASIBLE with no diagnosis"
-    if plan.status is not pe.Status.OK:
+    if plan.status is not (
+        pe.Status.INFEASIBLE if case.family == "conflicting limits" else pe.Status.OK
+    ):
         return
     mean = plan.mean / case.state_unit
     acting = np.vstack([np.zeros((problem.delay, problem.controls)), plan.controls])
@@ -88,12 +93,21 @@ def _judge_plan(case: Trial, scaled: pe.Problem, plan: pe.Plan) -> Iterator[str]
     ):
         yield "OK, and the controls do not lead to the mean"
     if worst_violation(problem, mean[1:], acting) > tolerance:
-        yield "OK, and the mean breaks a limit"
+        yield "the mean breaks a limit that it could keep"
     if case.family == "tiny noise" and not problem.delay and "horizon" not in case.options:
         exact = exact_control(problem, case.x0)
         size = max(2, np.abs(acting).max())
         if exact is not None and np.abs(acting[0] - exact).max() > 1e-3 * size:
             yield "OK, and the control is not the QP's"
+    if case.family == "far limits":
+        twin = pe.EP(case.twin, **case.options).plan(case.x0)
+        if np.abs(twin.control - plan.control).max() > 0.01 * max(1, np.abs(twin.control).max()):
+            yield "OK, and a far limit changes the control"
+    elif case.family in ("weights apart", "soft limits") and case.deviation == 0:
+        oracle = DenseQP(case.twin or problem, case.x0)
+        best = oracle.solve()
+        if best is not None and oracle.cost(acting) > 1.01 * oracle.cost(best) + 1e-4:
+            yield "OK, and the cost is not the QP's"
 
 
 def _judge_loop(case: Trial, controller: pe.EP, plan: pe.Plan, seed: int) -> Iterator[str]:
@@ -116,9 +130,9 @@ def _judge_loop(case: Trial, controller: pe.EP, plan: pe.Plan, seed: int) -> Ite
         yield "a control is not finite, or outside its limits"
 
 
-def findings(seed: int) -> list[str]:
+def findings(seed: int, family: str | None = None) -> list[str]:
     """All that was wrong with the answers to one problem."""
-    case = trial(seed)
+    case = trial(seed, family)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pe.SolveWarning)
         try:
@@ -152,7 +166,7 @@ def main(first: int = 0, count: int = 2000, workers: int | None = None) -> int:
         families = Counter(FAMILIES[seed % len(FAMILIES)] for seed in hit).most_common()
         rows.append([finding, len(hit), ", ".join(f"{k} {f}" for f, k in families), hit[:6]])
     print_table(f"Findings in {count:,} problems", ["Finding", "Count", "Families", "Seeds"], rows)
-    feasible = sum(FAMILIES[seed % len(FAMILIES)] != "infeasible" for seed in seeds)
+    feasible = sum(FAMILIES[seed % len(FAMILIES)] not in INFEASIBLE_FAMILIES for seed in seeds)
     missed = sum(len(by_finding.get(finding, ())) for finding in UNCONVERGED_PLANS)
     converged = 1 - missed / max(feasible, 1)
     print(f"\n{converged:.3%} of the {feasible:,} feasible plans converged")

@@ -1,18 +1,20 @@
-"""Scores and mean step times of `EP`, to hold a change against.
+"""Scores and mean step times of `EP`, against those of another build of pathep.
 
-    python -m bench.regression --save before.json      # on the old source
-    python -m bench.regression --against before.json   # on the new; fails if a case is worse
+    pip install --no-deps --target /tmp/old OLD_CHECKOUT
+    python -m bench.regression /tmp/old
 
-Each case flies the same seeded episodes on one thread. A step's time is the least of three rounds.
+Both fly the same seeded episodes on one thread, turn by turn, so that the machine's drift falls on
+both. A step's time is the least of three rounds. The run fails if any case is worse.
 """
 
 import argparse
-import json
+import functools
 import math
+import multiprocessing
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from examples import lap, pendulum, quadcopter
@@ -64,13 +66,17 @@ def cases() -> Iterator[Case]:
         yield f"pendulum from {angle}", pendulum.controller(), np.array([angle, 0]), 1, 200
 
 
-def measure(controller: pe.EP, x0: np.ndarray, episodes: int, steps: int | None) -> dict:
+@functools.cache
+def _by_name() -> dict[str, list]:
+    return {name: case for name, *case in cases()}
+
+
+def measure(name: str) -> dict[str, float]:
+    controller, x0, episodes, steps = _by_name()[name]
     starts = x0 + 1e-9 * np.arange(100)[:, None]  # all differ, so that cold solves are timed too
-    seconds = math.inf
-    for _ in range(3):
-        started = time.perf_counter()
-        run = pe.simulate(controller, starts, episodes=episodes, steps=steps, seed=7, threads=1)
-        seconds = min(seconds, time.perf_counter() - started)
+    started = time.perf_counter()
+    run = pe.simulate(controller, starts, episodes=episodes, steps=steps, seed=7, threads=1)
+    seconds = time.perf_counter() - started
     costs = run.cost[run.success]
     return {
         "episodes": episodes,
@@ -91,31 +97,32 @@ def regressions(old: dict, new: dict) -> Iterator[str]:
         yield "time"
 
 
-def main(save: Path | None = None, against: Path | None = None, only: str = "") -> int:
-    results = {name: measure(*case) for name, *case in cases() if only in name}
-    if save:
-        save.write_text(json.dumps(results, indent=1))
-    before = json.loads(against.read_text()) if against else results
-    rows = [
-        [
-            name,
-            f"{before[name]['failures']} → {new['failures']} of {new['episodes']}",
-            f"{before[name]['cost']:.5g} → {new['cost']:.5g}",
-            f"{before[name]['unsolved']} → {new['unsolved']}",
-            duration(new["step"]),
-            new["step"] / before[name]["step"],
-            ", ".join(regressions(before[name], new)),
-        ]
-        for name, new in results.items()
-    ]
+def compare(other: str, only: str) -> int:
+    context, rows = multiprocessing.get_context("spawn"), []
+    with mock.patch.object(sys, "path", [other, *sys.path]):
+        theirs = context.Pool(1)
+    with theirs:
+        for name in (name for name in _by_name() if only in name):
+            rounds = [(theirs.apply(measure, [name]), measure(name)) for _ in range(3)]
+            old, new = (min(own, key=lambda run: run["step"]) for own in zip(*rounds, strict=True))
+            rows.append(
+                [
+                    name,
+                    f"{old['failures']} → {new['failures']} of {new['episodes']}",
+                    f"{old['cost']:.5g} → {new['cost']:.5g}",
+                    f"{old['unsolved']} → {new['unsolved']}",
+                    duration(new["step"]),
+                    new["step"] / old["step"],
+                    ", ".join(regressions(old, new)),
+                ]
+            )
     header = ["Case", "Failures", "Mean cost", "Steps not OK", "Mean step", "Ratio", "Worse in"]
-    print_table("Against the record", header, rows)
+    print_table("Against the other build", header, rows)
     return int(any(row[-1] for row in rows))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--save", type=Path, help="write the record here")
-    parser.add_argument("--against", type=Path, help="compare with this record")
+    parser.add_argument("other", help="the folder that holds the other pathep package")
     parser.add_argument("--only", default="", help="the cases whose names hold this text")
-    sys.exit(main(**vars(parser.parse_args())))
+    sys.exit(compare(**vars(parser.parse_args())))

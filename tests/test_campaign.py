@@ -12,8 +12,15 @@ import pathep as pe
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_random_problems_get_right_answers(family):
-    seeds = range(FAMILIES.index(family), 600, len(FAMILIES))
+    seeds = range(FAMILIES.index(family), 1000, len(FAMILIES))
     assert {seed: found for seed in seeds if (found := campaign.findings(seed))} == {}
+
+
+@pytest.mark.parametrize(
+    ("seed", "family"), [(27769, "unstable"), (76497, "unstable"), (83076, "nearly infeasible")]
+)
+def test_problems_that_finite_prices_got_wrong(seed, family):
+    assert campaign.findings(seed, family) == []
 
 
 @pytest.mark.parametrize(
@@ -29,10 +36,13 @@ def test_random_problems_get_right_answers(family):
             "outside its limits",
         ),
         ("tiny noise", lambda plan: replace(plan, controls=plan.controls + 0.1), "not the QP's"),
+        ("soft limits", lambda plan: replace(plan, controls=plan.controls / 2), "not the QP's"),
+        ("weights apart", lambda plan: replace(plan, controls=plan.controls / 2), "not the QP's"),
+        ("conflicting limits", lambda plan: replace(plan, mean=plan.mean + 100), "breaks a limit"),
     ],
 )
 def test_a_spoiled_plan_is_caught(monkeypatch, family, spoil, objection):
     plan = pe.EP.plan
     monkeypatch.setattr(pe.EP, "plan", lambda *arguments: spoil(plan(*arguments)))
-    seeds = range(FAMILIES.index(family), 24, len(FAMILIES))
+    seeds = range(FAMILIES.index(family), 80, len(FAMILIES))
     assert any(objection in finding for seed in seeds for finding in campaign.findings(seed))

@@ -92,7 +92,7 @@ def test_a_discrete_problem_takes_discrete_dynamics():
         ("dynamics", pe.Linear(np.eye(2), [0, 1])),
         ("dynamics", room().dynamics),  # would be discretised twice
         ("dynamics", None),
-        ("control_cost", 0),
+        ("control_cost", -1),
         ("control_limits", (1, 0)),
         ("control_rate_limits", (1, 2)),
     ],

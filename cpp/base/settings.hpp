@@ -21,9 +21,10 @@ struct ByEffort {
 
 struct Settings {
   struct Scaling {
-    // With no noise, the planning deviation is the least of: that of a control whose cost is
-    double noise_free_cost = 1e-12;
-    // and this share of any length in the problem. Only the least counts, so no far limit does.
+    // With no noise, λ is the cost of a control that no user would notice; more for an end cost's
+    // quadrature, which takes differences of cost/λ.
+    double noise_free_cost = 1e-12, noise_free_cost_with_quadrature = 1e-9;
+    // Its deviation is at most this share of any length. Only the least counts, so no far one does.
     double noise_free_share = 3e-5;
     int response_steps = 8;  // in which a control is taken to reach whatever it moves
     // Wider planning noise than this share of an actuator's range flattens its site.
@@ -81,6 +82,7 @@ struct Settings {
     // So many sweeps that do not cut the residual to this share are a stall. A stall below the
     // acceptable residual is rounding.
     ByEffort<int> stall_limit{5, 12};
+    int stall_limit_in_conflict = 2;  // if margins gave way at the last step, they will again
     double progress = 0.9;
     ByEffort<double> acceptable{0.15, 1e-2};
     // Below this residual only the nearest stages still move the control.
@@ -89,8 +91,11 @@ struct Settings {
     // Precision × unit variance never passes this, or the cavity would lose its digits. A capped
     // site still gives its row the right mean, as in the method of multipliers.
     double sharpest = 1e6;
-    double sharpening = 2;  // a sweep's most: until the active set is known, sharp sites fight
-    double pinned = 30;     // times the cavity's precision: getting sharper changes nothing else
+    // A sweep multiplies a site's precision by no more, and no less, than these: until the active
+    // set is known, sharp sites fight, and one that lets go at once throws its neighbours out.
+    double sharpening = 2, blunting = 0.15;
+    double negligible_site = 0.01;  // times the cavity's precision; such a site may vanish at once
+    double pinned = 30;  // times the cavity's precision: getting sharper changes nothing else
     // A site is right to first order, so its mean may drift; a row with none may come this near.
     double trusted_drift = 0.3, trusted_gap = 3.3;
     // Stages past the near ones matter less to the first control, so both are eased, by up to 1.
@@ -104,11 +109,14 @@ struct Settings {
   struct InteriorPoint {
     // Rows are held to this many unit deviations, and count as broken from that many.
     double tolerance = 1e-8, violation = 1e-5;
+    double dual_tolerance = 1e-4;  // the share of the first dual residual that may be left
     double fraction_to_boundary = 0.995;
+    double least_target = 0.1;  // of μ; where the corrector asks for less, steps jam
     int most_iterations = 200;  // 10 is usual, and each 100-fold of scale adds one
     int stall_limit = 15;
-    int least_budget = 60;       // passes; with fewer left, more sweeps are a better use
-    double start_spring = 1e-2;  // weak, so that the first path uses little control
+    int least_budget = 60;    // passes; with fewer left, more sweeps are a better use
+    double start_spring = 1;  // × unit variance⁻¹; weak, so that the first path uses little control
+    double start_slack = 0.01;  // of the first violation: little, so that what is kept stays kept
     // In multiples of the first violation: a feasibility step's reach, and that of a certificate.
     double proximal_radius = 100, certified_radius = 1e3;
     // The nearest margin is this much dearer, as the others are planned again before they matter.

@@ -8,6 +8,7 @@ namespace pathep {
 namespace {
 
 constexpr const Settings::InteriorPoint& kElastic = kSettings.interior_point;
+
 constexpr double kLargestGap = 1e100;  // a side this far off could overflow, and is never near
 
 bool has_sides(const Row& row, const Site& site) {
@@ -31,12 +32,12 @@ std::optional<int> rank_below(Chain& chain, const Rows& rows, int rank) {
 
 }  // namespace
 
-// A path near standing still, on which weak springs hold each row toward its bounds, with the
-// controls clipped. It owes nothing to earlier solves, so warm and cold calls relax the same rows.
+// From where EP stalled, springs draw each row toward its bounds, and the controls are clipped.
 // Returns the largest pivot of the cost alone.
 double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorView& start) {
   NewtonSteps& path = method_.path();
   auto stiffness = path.rows(NewtonSteps::kStiffness), force = path.rows(NewtonSteps::kForce);
+  chain.propagate_means(start);
   path.begin(chain, start);
   stiffness = force = 0;
   const double curvature = path.factorise(chain, 1, 0);

@@ -9,6 +9,7 @@
 namespace pathep {
 namespace {
 
+#define IP getenv("IP")
 constexpr const Settings::InteriorPoint& kMethod = kSettings.interior_point;
 
 }  // namespace
@@ -46,7 +47,8 @@ void InteriorPoint::measure_gaps() {
 void InteriorPoint::start_centred(double mu, double length) {
   for (int i = 0; i < count_; ++i) {
     const double gap = state_(i, kGap);
-    double slack = std::max({std::abs(gap), std::min(length, sides_[i].width / 4), tolerance(i)});
+    double slack = std::max(
+        {std::abs(gap), kMethod.start_slack * std::min(length, sides_[i].width / 4), tolerance(i)});
     double violation = 0;
     if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = price
       const double least = mu / sides_[i].price;
@@ -118,15 +120,14 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
       state_(i, kFinal) = std::max({given, least, state_(i, kMultiplier) * tolerance(i)});
     }
     const double mu = excess_mu(0);
-    const bool consistent =
-        ((all(kGap) + all(kViolation) - all(kSlack)).abs() <= all(kTolerance)).all();
+    const double least_final = count_ > 0 ? all(kFinal).minCoeff() : 0;
     const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();
-    if (getenv("IP"))
-      printf("  it %d cost %d n %d el %d mu %.3g unf %.3g cons %d holds %d L %.3g w %.3g\n",
-             iteration, with_cost_, count_, elastic_, mu, unfinished, consistent, holds, length_,
+    if (IP)
+      printf("  it %d cost %d n %d el %d mu %.3g unf %.3g  holds %d L %.3g w %.3g\n", iteration,
+             with_cost_, count_, elastic_, mu, unfinished, holds, length_,
              newton_.largest_noise(chain));
     if (!with_cost_ && is_feasible()) return true;
-    if (mu == 0 && holds && unfinished < kMethod.tolerance * 1e4) return true;
+    if (mu <= least_final && holds && unfinished < kMethod.dual_tolerance) return true;
     stalls = mu < kSettings.ep.progress * best ? 0 : stalls + 1;
     best = std::min(best, mu);
     if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
@@ -139,17 +140,21 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     if (with_cost_) {
       newton_.factorise(chain, 1, 0);
     } else {  // in the cost's own metric, which holds an unstable mode that no limit sees
-      const double mean_mu = std::max(mu, all(kFinal).minCoeff());
+      const double mean_mu = std::max(mu, least_final);
       proximal_ = mean_mu / square(kMethod.proximal_radius * length_);
       newton_.factorise(chain, proximal_ / cost_curvature_, proximal_);
     }
-    all(kSlackTarget) = all(kViolationTarget) = all(kFinal);
+    all(kSlackTarget) = all(kFinal).min(all(kSlack) * all(kMultiplier));
+    elastic(kViolationTarget) = elastic(kFinal).min(elastic(kViolation) * elastic(kSpare));
     const double predicted = std::min(find_direction(chain), 1.0);
     const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
     all(kSlackTarget) =
         all(kFinal).max(centre) - predicted * all(kSlackStep) * all(kMultiplierStep);
     elastic(kViolationTarget) = elastic(kFinal).max(centre) +
                                 predicted * elastic(kViolationStep) * elastic(kMultiplierStep);
+    all(kSlackTarget) = all(kSlackTarget).max(kMethod.least_target * all(kFinal).max(centre));
+    elastic(kViolationTarget) =
+        elastic(kViolationTarget).max(kMethod.least_target * elastic(kFinal).max(centre));
     const double step = std::min(kMethod.fraction_to_boundary * find_direction(chain), 1.0);
     if (!(step > 0)) return false;
 
@@ -206,8 +211,7 @@ bool InteriorPoint::has_certificate(Chain& chain) {
     weighted_gap += std::max(balanced, 0.0) * (state_(i, kGap) + tolerance(i));
     imbalance += std::max(-balanced, 0.0);
   }
-  if (getenv("IP"))
-    printf("  certificate gap %g imbalance %g L %g\n", weighted_gap, imbalance, length_);
+  if (IP) printf("  certificate gap %g imbalance %g L %g\n", weighted_gap, imbalance, length_);
   return weighted_gap + imbalance * kMethod.certified_radius * length_ < 0;
 }
 

@@ -24,9 +24,10 @@ bool breaks_immovable_limit(Chain& chain, const Rows& rows) {
 }  // namespace
 
 Solver::Solver(const ChainShape& shape)
-    : elastic_(shape), before_(shape.noises), after_(shape.noises) {
-  relaxed_.reserve(std::size_t(shape.rows) * shape.capacity);
-}
+    : elastic_(shape),
+      relaxed_(paced_vector<Rows>(std::size_t(shape.rows) * shape.capacity)),
+      before_(shape.noises),
+      after_(shape.noises) {}
 
 // Returns whether it converged.
 bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, SweepOptions options,
@@ -45,7 +46,8 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
     const SweepReport& report = last_sweep_ = sweep(chain, rows, start, end, options);
     chain.first_noise(start, after_);
     const double move = (after_ - before_).norm() - kRoundingOfNoise * after_.norm();
-    if (getenv("EP"))
+    static const bool EP = getenv("EP");
+    if (EP)
       printf("  sweep end %d res %.3g move %.3g out %d cond %.3g\n", end, report.residual, move,
              report.outside, chain.condition_number());
     if (!std::isfinite(move + report.residual)) return false;
@@ -58,6 +60,7 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
             : std::max(report.residual, move) <= ep.acceptable[effort];
     if (converged && !report.outside) return chain.condition_number() <= ep.largest_condition;
     if (stalls >= stall_limit) return false;
+
     due = std::max(report.unsettled, 1);
     if (may_narrow && report.residual <= ep.nearly_settled) due = std::min(due, ep.nearest_stages);
     checkpoint();
@@ -68,33 +71,40 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
 Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort,
                       bool warm, int due, int& budget) {
   const int first_budget = budget;
-  if (!state_.sites_fitted) warm = false;
+
+  warm &= state_.sites_finite;
   if (!warm) chain.clear_sites();
   if (!warm || !state_.settled) due = chain.length();
-  state_ = {false, true, warm, false};
+  const bool in_conflict = warm && effort == Effort::kRealTime && state_.margins_relaxed;
+  state_ = {};
+  state_.settled = warm;
   // A cold start gives up where a plan does, so that both relax the same margins.
   const int stall_limit = kSettings.ep.stall_limit[warm ? effort : Effort::kConverged];
-  bool converged = iterate(chain, rows, start, {effort, !warm}, stall_limit, due, budget);
+  bool converged =
+      iterate(chain, rows, start, {effort, !warm},
+              in_conflict ? kSettings.ep.stall_limit_in_conflict : stall_limit, due, budget);
 
   Outcome outcome;
   if (!converged && budget < kSettings.interior_point.least_budget) {
     converged =
         iterate(chain, rows, start, {effort, false, 0.5}, budget + 1, chain.length(), budget);
-    state_.sites_fitted = after_.allFinite();
+
     if (!converged) outcome.status = Status::kNotConverged;
   } else if (!converged) {
     const ElasticReport report = elastic_.solve(chain, rows, start, relaxed_, budget);
     outcome.status = report.status;
-    outcome.work.margins_relaxed = report.margins_relaxed;
+    state_.margins_relaxed = outcome.work.margins_relaxed = report.margins_relaxed;
     elastic_.write_solution(chain, relaxed_);
     state_.fell_back = true;
-    if (!iterate(chain, relaxed_, start, {effort}, stall_limit, chain.length(), budget)) {
+    if (outcome.status == Status::kInfeasible ||
+        !iterate(chain, relaxed_, start, {effort}, stall_limit, chain.length(), budget)) {
       elastic_.write_solution(chain, relaxed_);
       state_.sites_fitted = false;
       state_.has_means = true;
     }
   }
   state_.settled = converged;
+  state_.sites_finite = chain.noise_mean(0).allFinite();
   if (outcome.status == Status::kOk && (last_sweep_.immovable_outside || state_.fell_back)) {
     complete_means(chain, start);  // a row that no control moves is its own certificate
     if (breaks_immovable_limit(chain, rows)) outcome.status = Status::kInfeasible;

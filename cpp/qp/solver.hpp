@@ -19,7 +19,7 @@ class Solver {
 
   // After the sites of `other` have been taken over.
   void inherit(const Solver& other) {
-    state_ = {false, other.state_.sites_fitted, other.state_.settled, false};
+    state_.sites_finite = other.state_.sites_finite, state_.settled = other.state_.settled;
   }
 
   // Of the last solve. The means of all stages are worked out only when they are asked for.
@@ -34,9 +34,10 @@ class Solver {
                int stall_limit, int due, int& budget);
 
   struct State {
-    bool fell_back = false;
-    bool sites_fitted = false;  // by EP, and not by the interior-point method
-    bool settled = false;       // so that a sweep may skip the sites that are trusted
+    bool fell_back = false, margins_relaxed = false;
+    bool sites_fitted = true;  // by EP, and not by the interior-point method
+    bool sites_finite = true;
+    bool settled = false;  // so that a sweep may skip the sites that are trusted
     bool has_means = false;
   };
 

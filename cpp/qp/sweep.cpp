@@ -67,7 +67,7 @@ class SiteFitter {
       }
     }
     const Cavity cavity(site, mean, variance);
-    double new_mean = cavity.mean, new_variance = cavity.variance, precision = 0, shift = 0;
+    double new_mean = cavity.mean, new_variance = cavity.variance, precision = 0;
     if (!is_far(row.bounds, cavity.mean, seen_share * cavity.variance)) {
       const double widening = 1 / row.spread_share;
       const auto tilted = tilt(row, cavity, widening);
@@ -76,8 +76,13 @@ class SiteFitter {
       new_mean = tilted.mean;
       new_variance = std::max(tilted.variance * square(widening), 1 / (cavity.precision + cap));
       precision = std::max(1 / new_variance - cavity.precision, 0.0);
-      shift = (new_mean - cavity.mean) * cavity.precision + precision * new_mean;
     }
+    const double bluntest = kEp.blunting * site.precision - kEp.negligible_site * cavity.precision;
+    if (precision < bluntest) {
+      precision = bluntest;
+      new_variance = 1 / (cavity.precision + precision);
+    }
+    double shift = (new_mean - cavity.mean) * cavity.precision + precision * new_mean;
     const double inverse_variance = 1 / variance;
     const double variance_scale = std::min(inverse_variance, kEp.pinned * cavity.precision);
     note_change(mean, new_mean - mean, (new_variance - variance) * variance_scale,

@@ -38,9 +38,8 @@ class Kernels {
     for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(x + i) * scale);
   }
 
-  // y_i = a_i b_i
-  PATHEP_INLINE void entrywise(double* y, const double* a, const double* b) const {
-    for (int i = 0; i < size(); i += kLanes) simd::store(y + i, load(a + i) * load(b + i));
+  PATHEP_INLINE void clear(double* y) const {
+    for (int i = 0; i < size(); i += kLanes) simd::store(y + i, Pack{});
   }
 
   // y = a + b

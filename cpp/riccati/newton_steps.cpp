@@ -3,58 +3,56 @@
 #include <algorithm>
 #include <cmath>
 
-#include "riccati/kernels.hpp"
+#include "riccati/passes.hpp"
 
 namespace pathep {
-namespace {
-
-int whole_packs(int size) { return (size + 3) / 4 * 4; }
-
-}  // namespace
 
 NewtonSteps::NewtonSteps(const ChainShape& shape)
     : n_(shape.states),
       m_(shape.noises),
       padded_(padded_size(n_)),
       width_(padded_ + m_),
-      height_(whole_packs(2 * n_ + shape.rows + m_)),
+
       start_(padded_),
       vectors_(kParts * width_, shape.capacity),
       factors_(m_ * width_, shape.capacity),
       pivots_(m_, shape.capacity),
-      roots_((n_ + 1) * n_, (shape.shared_precision ? 1 : shape.capacity) + 1),
+      roots_((padded_ + 1) * n_, (shape.shared_precision ? 1 : shape.capacity) + 1),
       ranks_(roots_.cols()),
       rows_(Eigen::Index{shape.rows} * shape.capacity, int{kRowFields}),
-      stacked_(height_, n_),
-      pulled_back_(height_, m_ + n_),
-      weights_(height_),
-      weighted_(height_),
+      on_state_(padded_, 2 * n_ + shape.rows + m_),
+      on_noise_(on_state_.cols(), m_),
+      later_(padded_, n_),
+      weights_(on_state_.cols()),
       later_weights_(n_),
-      scratch_(4 * padded_),
+
       ldlt_(n_) {}
 
 // Returns the rank.
 int NewtonSteps::factor_precision(const double* precision, double* root) {
   const Eigen::Map<const Matrix, 0, Eigen::OuterStride<>> given(precision, n_, n_,
                                                                 Eigen::OuterStride<>(padded_));
-  Eigen::Map<Matrix> columns(root, n_ + 1, n_);
+  Eigen::Map<Matrix> columns(root, padded_ + 1, n_);
+  columns.setZero();
   auto vectors = columns.topRows(n_);
   if (given.isDiagonal(0)) {
     vectors.setIdentity();
-    columns.row(n_) = given.diagonal();
+    columns.row(padded_) = given.diagonal();
   } else {
     vectors = ldlt_.compute(given).matrixL();
     vectors = ldlt_.transpositionsP().transpose() * vectors;
-    columns.row(n_) = ldlt_.vectorD();
+    columns.row(padded_) = ldlt_.vectorD();
   }
   int rank = 0;
   for (int k = 0; k < n_; ++k) {
-    if (columns(n_, k) > 0) columns.col(rank++) = columns.col(k);
+    if (columns(padded_, k) > 0) columns.col(rank++) = columns.col(k);
   }
   return rank;
 }
 
 void NewtonSteps::begin(Chain& chain, const VectorView& start) {
+  const bool from_means =
+      chain.mean(chain.length() - 1).cwiseAbs().maxCoeff<Eigen::PropagateNaN>() < 1e100;
   const int last = static_cast<int>(roots_.cols()) - 1;
   start_.setZero();
   start_.head(n_) = start;
@@ -63,117 +61,142 @@ void NewtonSteps::begin(Chain& chain, const VectorView& start) {
     pacer.spend(square(n_) * (i < last ? n_ : 1));
     if (i < last) ranks_[i] = factor_precision(chain.stage(i).precision, roots_.col(i).data());
     vectors_.col(i).setZero();
-    vectors_.col(i).head(padded_) = start_;
+    vectors_.col(i).head(n_) = from_means ? VectorView(chain.mean(i)) : start;
+    if (from_means) vectors_.col(i).segment(padded_, m_) = chain.noise_mean(i);
     factors_.col(i).setZero();
     measure_rows(chain, i);
   }
   ranks_[last] = factor_precision(chain.end_terms() + padded_, roots_.col(last).data());
 }
 
-// The first n rows of `stacked_` hold the message from later stages. Returns the number of rows.
-int NewtonSteps::stack_rows(Chain& chain, int i, double cost_weight) {
-  const Stage stage = chain.stage(i);
-  const int last = static_cast<int>(roots_.cols()) - 1;
+// Lists the stage's weighted rows on x[i+1] as rows on x[i] and w[i], and returns their number.
+template <class K>
+PATHEP_INLINE int NewtonSteps::pull_back_rows(const K& k, Chain& chain, const Stage& stage, int i,
+                                              double cost_weight) {
+  const int n = k.size(), m = m_, last = static_cast<int>(roots_.cols()) - 1;
+  const Eigen::Index height = weights_.size();
+  double *on_state = on_state_.data(), *on_noise = on_noise_.data(), *weights = weights_.data();
+  PassMemory<K> memory(k, chain);
+  double *force = memory.vector(), *defect = memory.spare(0);
+  k.copy(defect, part(kDefect, i));
+  k.clear(force);
   int count = 0;
-  const auto add = [&](const double* row, double weight) {
-    for (int k = 0; k < n_; ++k) stacked_(count, k) = row[k];
-    weights_[count++] = weight;
+  const auto add = [&](const double* row, double weight) __attribute__((always_inline)) {
+    if (!(weight > 0)) return;
+    k.multiply(on_state + count * n, stage.transposed, row);
+    for (int j = 0; j < m; ++j) on_noise[j * height + count] = k.dot(stage.noise + j * n, row);
+    k.add_scaled(force, row, -weight * k.dot(row, defect));
+    weights[count++] = weight;
   };
-  const auto add_root = [&](int which) {
-    for (int k = 0; k < ranks_[which]; ++k) {
-      const double* column = &roots_(k * (n_ + 1), which);
-      add(column, cost_weight * column[n_]);
-    }
+  const auto add_root = [&](int which) __attribute__((always_inline)) {
+    const double* root = roots_.col(which).data();
+    for (int left = ranks_[which]; left > 0; --left, root += n + 1)
+      add(root, cost_weight * root[n]);
   };
   if (i + 1 == chain.length()) {
     add_root(last);
   } else {
-    count = chain.coupled_block() < n_ ? chain.coupled_block() : n_;
-    weights_.head(count) = later_weights_.head(count);
+    const double *later = later_.data(), *later_weights = later_weights_.data();
+    for (int l = 0, states = n_; l < states; ++l) add(later + l * n, later_weights[l]);
   }
   add_root(std::min(i, last - 1));
-  const double* stiffness = &rows_(0, kStiffness) + chain.index(i, 0);
-  for (int row = chain.shape().first_state_row(); row < stage.row_count; ++row) {
-    if (stiffness[row] > 0) add(stage.rows + row * padded_, stiffness[row]);
-  }
+  const double* stiffness = rows_.col(kStiffness).data() + chain.index(i, 0);
+  for (int row = chain.shape().first_state_row(); row < stage.row_count; ++row)
+    add(stage.rows + row * n, stiffness[row]);
+  k.copy(part(kDefectForce, i), force);
   return count;
 }
 
-// Makes the columns of `pulled_back_` orthogonal under `weights_`, from the left.
-void NewtonSteps::orthogonalise(int i, int height) {
-  const Kernels<0> k(height);
-  const int columns = m_ + n_;
-  for (int j = 0; j < columns; ++j) {
-    const double* column = pulled_back_.col(j).data();
-    k.entrywise(weighted_.data(), weights_.data(), column);
-    const double pivot = k.dot(weighted_.data(), column), inverse = pivot > 0 ? 1 / pivot : 0;
-    double* factor = j < m_ ? &factors_(j * width_, i) : nullptr;
-    (j < m_ ? pivots_(j, i) : later_weights_[j - m_]) = pivot;
-    for (int l = 0; j >= m_ && l <= j - m_; ++l) stacked_(j - m_, l) = l == j - m_ ? 1 : 0;
-    for (int l = j + 1; l < columns; ++l) {
-      double* other = pulled_back_.col(l).data();
-      const double part = inverse * k.dot(weighted_.data(), other);
-      k.add_scaled(other, column, -part);
-      (j >= m_ ? stacked_(j - m_, l - m_) : factor[l < m_ ? padded_ + l : l - m_]) = part;
+// Takes out of the rows each noise in turn, and then each of the first `states` states.
+template <class K>
+PATHEP_INLINE void NewtonSteps::orthogonalise(const K& k, Chain& chain, int i, int count,
+                                              int states) {
+  const int n = k.size();
+  const Eigen::Index height = weights_.size();
+  double *on_state = on_state_.data(), *on_noise = on_noise_.data(), *weights = weights_.data();
+  PassMemory<K> memory(k, chain);
+  double* projection = memory.vector();
+  // Projects the states' columns on one column, given by its entries, and returns its pivot.
+  const auto eliminate = [&](const double* entries, int stride, double pivot)
+                             __attribute__((always_inline)) {
+                               k.clear(projection);
+                               for (int r = 0; r < count; ++r) {
+                                 const double weighted = weights[r] * entries[r * stride];
+                                 pivot += weighted * entries[r * stride];
+                                 k.add_scaled(projection, on_state + r * n, weighted);
+                               }
+                               k.scaled(projection, projection, pivot > 0 ? 1 / pivot : 0);
+                               for (int r = 0; r < count; ++r)
+                                 k.add_scaled(on_state + r * n, projection, -entries[r * stride]);
+                               return pivot;
+                             };
+  double *factors = factors_.col(i).data(), *pivots = pivots_.col(i).data();
+  for (int j = m_ - 1, width = width_; j >= 0; --j, ++count) {
+    const double *own = on_noise + j * height, own_weight = pivots[j];
+    double* factor = factors + j * width;
+    pivots[j] = eliminate(own, 1, own_weight);
+    k.copy(factor, projection);
+    // The last row becomes what is left of that noise's own.
+    k.copy(on_state + count * n, projection);
+    weights[count] = own_weight;
+    for (int l = 0; l < j; ++l) {
+      double *other = on_noise + l * height, part = 0;
+      for (int r = 0; r < count; ++r) part += weights[r] * own[r] * other[r];
+      other[count] = factor[n + l] = part /= pivots[j];
+      for (int r = 0; r < count; ++r) other[r] -= part * own[r];
     }
+  }
+  double *later = later_.data(), *later_weights = later_weights_.data();
+  for (int l = 0; l < states; ++l) {
+    later_weights[l] = eliminate(on_state + l, n, 0);
+    k.copy(later + l * n, projection);
   }
 }
 
 template <class K>
-void NewtonSteps::find_defect(const K& k, const Stage& stage, int i) {
-  double *defect = part(kDefect, i), *point = part(kPoint, i);
+PATHEP_INLINE void NewtonSteps::find_defect(const K& k, const Stage& stage, int i) {
+  double* __restrict defect = part(kDefect, i);
+  const double* point = part(kPoint, i);
   k.multiply(defect, stage.transition, state_before(i));
   k.add(defect, defect, stage.offset);
-  for (int j = 0; j < m_; ++j) k.add_scaled(defect, stage.noise + j * padded_, point[padded_ + j]);
+  for (int j = 0, m = m_; j < m; ++j)
+    k.add_scaled(defect, stage.noise + j * k.size(), point[k.size() + j]);
   k.add_scaled(defect, point, -1.0);
 }
 
 double NewtonSteps::factorise(Chain& chain, double cost_weight, double proximal) {
+  const int states = chain.shape().coupled > 0 ? chain.shape().coupled : n_;
+  later_weights_.setZero();
   with_kernels(padded_, [&](auto kernels) {
-    for (int i = 0; i < chain.length(); ++i) find_defect(kernels, chain.stage(i), i);
-  });
-  stacked_.setZero();
-  Pacer pacer;
-  for (int i = chain.length() - 1; i >= 0; --i) {
-    const Stage stage = chain.stage(i);
-    const int count = stack_rows(chain, i, cost_weight), height = whole_packs(count + m_);
-    const Kernels<0> k(height);
-    pacer.spend(square(width_) * height);
-    std::fill(&weights_[0] + count, &weights_[0] + height, 0.0);
-    const auto combine = [&](const double* coefficients, double* out) {
-      k.scaled(out, stacked_.data(), coefficients[0]);
-      for (int l = 1; l < n_; ++l) {
-        if (coefficients[l] != 0) k.add_scaled(out, stacked_.col(l).data(), coefficients[l]);
+    Pacer pacer;
+    for (int i = chain.length() - 1; i >= 0; --i) {
+      const Stage stage = chain.stage(i);
+      pacer.spend(square(width_) * on_state_.cols());
+      find_defect(kernels, stage, i);
+      for (int j = 0; j < m_; ++j) {
+        pivots_(j, i) = cost_weight * stage.noise_precision[j] + proximal;
+        if (chain.shape().noise_sites) pivots_(j, i) += rows_(chain.index(i, j), kStiffness);
       }
-    };
-    combine(part(kDefect, i), weighted_.data());
-    k.entrywise(weighted_.data(), weights_.data(), weighted_.data());
-    for (int l = 0; l < n_; ++l) {
-      part(kDefectForce, i)[l] = -k.dot(weighted_.data(), stacked_.col(l).data());
-      combine(stage.transition + l * padded_, pulled_back_.col(m_ + l).data());
+      orthogonalise(kernels, chain, i, pull_back_rows(kernels, chain, stage, i, cost_weight),
+                    i > 0 ? states : 0);
     }
-    for (int j = 0; j < m_; ++j) combine(stage.noise + j * padded_, pulled_back_.col(j).data());
-    for (int j = 0; j < m_; ++j) {  // each noise's own row
-      for (int l = 0; l < m_ + n_; ++l) pulled_back_(count + j, l) = l == j ? 1 : 0;
-      weights_[count + j] = cost_weight * stage.noise_precision[j] + proximal;
-      if (chain.shape().noise_sites) weights_[count + j] += rows_(chain.index(i, j), kStiffness);
-    }
-    orthogonalise(i, height);
-  }
+  });
   return pivots_.leftCols(chain.length()).maxCoeff();
 }
 
 // Leaves each noise's feedforward in its step.
 template <class K>
 double NewtonSteps::solve_back(const K k, Chain& chain, bool with_gradient) {
-  double *force = scratch_.data(), *spare = force + padded_, decrement = 0;
-  const auto add_descent = [&](const double* precision, const double* shift, const double* state) {
-    k.multiply(spare, precision, state);
-    k.add_scaled(spare, shift, -1.0);
-    k.add_scaled(force, spare, -1.0);
-  };
+  PassMemory<K> memory(k, chain);
+  double *force = memory.vector(), *spare = memory.spare(0), decrement = 0;
+  const auto add_descent = [&](const double* precision, const double* shift, const double* state)
+                               __attribute__((always_inline)) {
+                                 k.multiply(spare, precision, state);
+                                 k.add_scaled(spare, shift, -1.0);
+                                 k.add_scaled(force, spare, -1.0);
+                               };
   const int first_row = chain.shape().first_state_row(), last = chain.length() - 1;
-  std::fill_n(force, padded_, 0.0);
+  k.clear(force);
   if (with_gradient)
     add_descent(chain.end_terms() + padded_, chain.end_terms(), part(kPoint, last));
   for (int i = last; i >= 0; --i) {
@@ -191,9 +214,9 @@ double NewtonSteps::solve_back(const K k, Chain& chain, bool with_gradient) {
     }
     k.multiply(spare, stage.transposed, force);
     k.copy(force, spare);
-    for (int j = 0; j < m_; ++j) {
+    for (int j = m_ - 1; j >= 0; --j) {
       const double *factor = &factors_(j * width_, i), reduced = own[j];
-      for (int l = j + 1; l < m_; ++l) own[l] -= factor[padded_ + l] * reduced;
+      for (int l = 0; l < j; ++l) own[l] -= factor[padded_ + l] * reduced;
       k.add_scaled(force, factor, -reduced);
       own[j] = reduced / pivots_(j, i);
       decrement += reduced * own[j];
@@ -212,10 +235,10 @@ PATHEP_INLINE void NewtonSteps::solve_stage_forward(const K& k, Chain& chain, in
   } else {
     k.copy(change, part(kDefect, i));
   }
-  for (int j = m_ - 1; j >= 0; --j) {
+  for (int j = 0; j < m_; ++j) {
     const double* factor = &factors_(j * width_, i);
     if (i > 0) own[j] -= k.dot(factor, part(kStep, i - 1));
-    for (int l = j + 1; l < m_; ++l) own[j] -= factor[padded_ + l] * own[l];
+    for (int l = 0; l < j; ++l) own[j] -= factor[padded_ + l] * own[l];
     k.add_scaled(change, stage.noise + j * padded_, own[j]);
   }
   const int first_row = chain.shape().first_state_row();

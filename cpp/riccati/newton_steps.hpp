@@ -21,7 +21,7 @@ class NewtonSteps {
   // It touches no memory until it is used, and allocates none after this.
   explicit NewtonSteps(const ChainShape& shape);
 
-  // Takes in the chain's costs, and sets the path to standing still, with no noise.
+  // Takes in the chain's costs, and its means as the path; if they have overflowed, standing still.
   void begin(Chain& chain, const VectorView& start);
   // Returns the largest pivot.
   double factorise(Chain& chain, double cost_weight, double proximal);
@@ -44,8 +44,10 @@ class NewtonSteps {
   double* part(Part part, int i) { return &vectors_(part * width_, i); }
   const double* state_before(int i) { return i > 0 ? part(kPoint, i - 1) : start_.data(); }
   int factor_precision(const double* precision, double* root);
-  int stack_rows(Chain& chain, int i, double cost_weight);
-  void orthogonalise(int i, int height);
+  template <class K>
+  int pull_back_rows(const K& k, Chain& chain, const Stage& stage, int i, double cost_weight);
+  template <class K>
+  void orthogonalise(const K& k, Chain& chain, int i, int count, int states);
   void measure_rows(Chain& chain, int i);
   template <class K>
   void find_defect(const K& k, const Stage& stage, int i);
@@ -54,20 +56,21 @@ class NewtonSteps {
   template <class K>
   void solve_stage_forward(const K& k, Chain& chain, int i);
 
-  int n_, m_, padded_, width_, height_;
+  int n_, m_, padded_, width_;
   Vector start_;
   Matrix vectors_;
-  // Per stage and noise: its row of the unit triangular factor, on x and then on the later noises,
-  // and its pivot.
+  // Per stage and noise: its row of the unit triangular factor, on x and then on the earlier
+  // noises, and its pivot.
   Matrix factors_, pivots_;
-  // Each precision as Σ weight_k r_k r_kᵀ: an (n + 1) × n matrix of r_k over weight_k. The last is
+  // Each precision as Σ weight_k r_k r_kᵀ: n columns of r_k, padded, over weight_k. The last is
   // the end cost's.
   Matrix roots_;
   Eigen::VectorXi ranks_;
   Eigen::Array<double, Eigen::Dynamic, kRowFields> rows_;
-  // One stage: weighted rows on x[i+1], and the same on w[i] and x[i].
-  Matrix stacked_, pulled_back_;
-  Vector weights_, weighted_, later_weights_, scratch_;
+  // One stage's weighted rows on x[i], a column each, and on w[i]; and the triangular factor of the
+  // message on x[i+1], likewise.
+  Matrix on_state_, on_noise_, later_;
+  Vector weights_, later_weights_;
   Eigen::LDLT<Matrix> ldlt_;
 };
 

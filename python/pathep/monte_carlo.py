@@ -1,6 +1,5 @@
 """The sampling controllers."""
 
-
 from pathep import _checks
 from pathep._native import core
 from pathep.constraints import Bounds

@@ -145,7 +145,10 @@ def _sampler_settings(arm: Arm, method: str, given: dict[str, Any]) -> dict[str,
                 f"{name} must be a number, or have shape ({size},) or ({size}, {size}); "
                 f"got {array.shape}"
             )
-        return Sizes(size, size, 1).semidefinite(name, array, size, definite=True)
+        matrix = Sizes(size, size, 1).semidefinite(name, array, size)
+        if not _checks.is_definite(matrix):
+            raise ValueError(f"{name} must be positive definite, got a singular matrix")
+        return matrix
 
     def count(name: str, default: int, most: int) -> int:
         return _checks.integer(name, given.get(name, default), 1, most)
