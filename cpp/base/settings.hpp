@@ -108,9 +108,11 @@ struct Settings {
 
   struct InteriorPoint {
     // Rows are held to this many unit deviations, and count as broken from that many.
-    double tolerance = 1e-8, violation = 1e-5;
+    double tolerance = 1e-10, violation = 1e-7;
     double dual_tolerance = 1e-4;  // the share of the first dual residual that may be left
-    double fraction_to_boundary = 0.995;
+    // A step goes this share of the way to the boundary: less after a short predictor, which is a
+    // sign that the iterate is off centre.
+    double least_fraction = 0.9, largest_fraction = 0.995;
     double least_target = 0.1;  // of μ; where the corrector asks for less, steps jam
     int most_iterations = 200;  // 10 is usual, and each 100-fold of scale adds one
     int stall_limit = 15;

@@ -128,10 +128,11 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
              newton_.largest_noise(chain));
     if (!with_cost_ && is_feasible()) return true;
     if (mu <= least_final && holds && unfinished < kMethod.dual_tolerance) return true;
-    stalls = mu < kSettings.ep.progress * best ? 0 : stalls + 1;
-    best = std::min(best, mu);
+    const double distance = mu * (unfinished + kMethod.tolerance);
+    stalls = distance < kSettings.ep.progress * best ? 0 : stalls + 1;
+    best = std::min(best, distance);
     if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
-      return holds && unfinished < kMethod.tolerance;
+      return holds && unfinished < square(kMethod.dual_tolerance);
 
     // The tolerance is a dual regularisation: it keeps the multipliers' changes above rounding.
     all(kStiffness) =
@@ -155,7 +156,9 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     all(kSlackTarget) = all(kSlackTarget).max(kMethod.least_target * all(kFinal).max(centre));
     elastic(kViolationTarget) =
         elastic(kViolationTarget).max(kMethod.least_target * elastic(kFinal).max(centre));
-    const double step = std::min(kMethod.fraction_to_boundary * find_direction(chain), 1.0);
+    const double fraction =
+        kMethod.least_fraction + predicted * (kMethod.largest_fraction - kMethod.least_fraction);
+    const double step = std::min(fraction * find_direction(chain), 1.0);
     if (!(step > 0)) return false;
 
     newton_.take_step(chain, step);

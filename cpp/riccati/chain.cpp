@@ -234,18 +234,6 @@ double Chain::condition_number() {
   return stiffest_ * per_noise(stage(0).variances).maxCoeff();
 }
 
-Matrix Chain::feedback(int i) {
-  backward();
-  const Stage at = stage(i);
-  Matrix sensitivity = square_matrix(at.transition);
-  Matrix result(shape_.noises, shape_.states);
-  for (int j = 0; j < shape_.noises; ++j) {
-    result.row(j) = -vector(at.gains + j * padded_).transpose().lazyProduct(sensitivity);
-    sensitivity += vector(at.noise + j * padded_).lazyProduct(result.row(j));
-  }
-  return result;
-}
-
 double Chain::log_volume() {
   backward();
   double total = 0;

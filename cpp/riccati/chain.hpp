@@ -128,8 +128,7 @@ class Chain {
   void first_noise(const VectorView& start, Eigen::Ref<Vector> out);
   // The slope of the cost from x[i+1] on, sites included, at its mean.
   void costate(int i, Eigen::Ref<Vector> out);
-  // ∂w[i]/∂x[i] of the posterior mean. Allocates.
-  Matrix feedback(int i);
+
   // Σ log(variance_j)/2: what integrating out the noises adds to the log evidence.
   double log_volume();
 

@@ -324,8 +324,47 @@ void NewtonSteps::write_means(Chain& chain) const {
   }
 }
 
+void NewtonSteps::feedback(int i, Matrix& slope, Matrix& root) const {
+  const Eigen::Map<const RowMatrix> factor(factors_.col(i).data(), m_, width_);
+  slope = -factor.leftCols(n_);
+  root = pivots_.col(i).cwiseSqrt().cwiseInverse().asDiagonal();
+  for (int j = 0; j < m_; ++j) {
+    for (int l = 0; l < j; ++l) {
+      slope.row(j) -= factor(j, padded_ + l) * slope.row(l);
+      root.row(j) -= factor(j, padded_ + l) * root.row(l);
+    }
+  }
+}
+
 double NewtonSteps::largest_noise(const Chain& chain) const {
   return vectors_.block(padded_, 0, m_, chain.length()).cwiseAbs().maxCoeff();
+}
+
+void visit_posterior(Chain& chain, const VectorView& start,
+                     const std::function<void(int, const Matrix&, const Matrix&)>& visit) {
+  NewtonSteps steps(chain.shape());
+  steps.begin(chain, start);
+  chain.for_each_site([&](int, const Site& site) {
+    steps.rows(NewtonSteps::kStiffness)[chain.index(site)] = site.precision;
+  });
+  steps.factorise(chain, 1, 0);
+  const int n = chain.shape().states;
+  const Eigen::OuterStride<> stride(chain.padded());
+  Matrix slope, root, closed_loop, added, half, covariance = Matrix::Zero(n, n);
+  Pacer pacer;
+  for (int i = 0; i < chain.length(); ++i) {
+    pacer.spend(square(n + 16.0) * n);
+    const Chain::MatrixMap noise(chain.stage(i).noise, n, chain.shape().noises, stride);
+    steps.feedback(i, slope, root);
+    closed_loop =
+        Chain::MatrixMap(chain.stage(i).transition, n, n, stride) + noise.lazyProduct(slope);
+    added = noise.lazyProduct(root);
+    half.noalias() = closed_loop * covariance;
+    covariance = added.lazyProduct(added.transpose());
+    covariance.noalias() += half * closed_loop.transpose();
+    half = (covariance + covariance.transpose()) / 2;
+    visit(i, slope, half);
+  }
 }
 
 }  // namespace pathep

@@ -34,6 +34,10 @@ class NewtonSteps {
   // Copies the path to the chain's means.
   void write_means(Chain& chain) const;
 
+  // The last factorisation as a Gaussian: w[i] has this slope in x[i], and given x[i], the
+  // covariance root rootᵀ. It allocates.
+  void feedback(int i, Matrix& slope, Matrix& root) const;
+
   auto rows(RowField field) { return rows_.col(field); }
   double largest_noise(const Chain& chain) const;
 
@@ -73,5 +77,10 @@ class NewtonSteps {
   Vector weights_, later_weights_;
   Eigen::LDLT<Matrix> ldlt_;
 };
+
+// Calls visit(i, ∂w[i]/∂x[i], covariance of x[i+1]) for the chain with its sites, however far apart
+// its weights are. It allocates.
+void visit_posterior(Chain& chain, const VectorView& start,
+                     const std::function<void(int, const Matrix&, const Matrix&)>& visit);
 
 }  // namespace pathep

@@ -310,18 +310,12 @@ Plan Sqp::plan(const Outcome& outcome) {
   plan.controls = mean.controls();
   plan.mean = mean.states();
   plan.covariances.setZero(chain.length() + 1, n * n);
-  chain.visit_marginals(qp_.start(), {},
-                        [&](int i, const VectorView&, const MatrixView& covariance) {
-                          const auto own = covariance.topLeftCorner(n, n);
-                          Eigen::Map<Matrix>(plan.covariances.row(i + 1).data(), n, n) =
-                              0.5 * (own + own.transpose());
-                        });
   plan.gains.resize(chain.length(), m * n);
-  for (int i = 0; i < chain.length(); ++i) {
+  visit_posterior(chain, qp_.start(), [&](int i, const Matrix& slope, const Matrix& covariance) {
     const auto spread = transcription.passive().spread().matrix(qp_.front() + i);
-    Eigen::Map<RowMatrix>(plan.gains.row(i).data(), m, n) =
-        spread.lazyProduct(chain.feedback(i).leftCols(n));
-  }
+    Eigen::Map<RowMatrix>(plan.gains.row(i).data(), m, n) = spread.lazyProduct(slope.leftCols(n));
+    Eigen::Map<Matrix>(plan.covariances.row(i + 1).data(), n, n) = covariance.topLeftCorner(n, n);
+  });
   return plan;
 }
 
