@@ -6,6 +6,7 @@
 
 #include "modes/obstacles/obstacle_lineariser.hpp"
 #include "modes/terminal/end_cost_lineariser.hpp"
+#include "sqp/first_guess.hpp"
 
 namespace pathep {
 
@@ -97,6 +98,11 @@ double Mode::score() {
   score_ = sqp_.log_evidence() - sqp_.qp().terminal_cost();
   if (std::isnan(score_)) score_ = -kInfinity;
   return score_;
+}
+
+double Mode::cost() {
+  const Transcription& transcription = sqp_.qp().transcription();
+  return path_cost(transcription, sqp_.nominal()) / transcription.passive().temperature();
 }
 
 double Mode::control_energy() {

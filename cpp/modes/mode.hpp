@@ -34,7 +34,9 @@ class Mode {
   Grade grade() const;
   // The log evidence, less the cost of the steps beyond the horizon. Worked out once per solve.
   double score();
-  // Σ w·w/2 on the mean path: what its controls cost, over λ.
+  // That of the path within the horizon, over λ.
+ double cost();
+ // Σ w·w/2 on the mean path: what its controls cost, over λ.
   double control_energy();
 
   void archive(Archive& archive);

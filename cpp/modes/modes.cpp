@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "modes/mode_search.hpp"
-#include "sqp/first_guess.hpp"
+
 
 namespace pathep {
 namespace {
@@ -44,39 +44,48 @@ Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget
   if (has_branchings()) return solve_all(initial, effort, budget);
   const bool cold = !sqp(0).qp().covers(initial.step);
   modes_[0].solve(initial, effort, budget);
-  if (transcription_->refits_stage_costs() && effort == Effort::kRealTime)
-    challenge(initial, cold, budget);
+  if (!transcription_->refits_stage_costs()) return modes_[0].outcome();
+  if (cold) try_other_starts(initial, effort, budget);
+  if (effort == Effort::kRealTime && has_cost_risen(cold) && budget >= kSettings.interior_point.least_budget)
+    challenge(initial, Start::kDefault, effort, budget);
   return modes_[0].outcome();
 }
 
-// A warm start follows one local optimum, however poor that becomes. So whenever its cost has risen
-// by more than noise explains, a cold start gets its chance.
-void Modes::challenge(const InitialCondition& initial, bool cold, int& budget) {
-  if (!cold && ++schedule_.since_weighing < kModes.restart_period) return;
-  schedule_.since_weighing = 0;
-  Mode& incumbent = modes_[0];
-  const auto cost_of = [&](Mode& mode) {
-    return path_cost(*transcription_, mode.sqp().nominal()) /
-           transcription_->passive().temperature();
-  };
-  double& usual = schedule_.usual_cost;
-  const double cost = cost_of(incumbent);
-  const double of_noise = transcription_->problem().controls * incumbent.sqp().nominal().length();
-  if (cold || !(cost - usual > (kModes.restart_ratio - 1) * std::abs(usual) + of_noise)) {
-    usual = cold ? cost : usual + kModes.usual_cost_rate * std::min(cost - usual, 0.0);
-    return;
+// A plan has time for them all, unless a guess has chosen the basin. Otherwise they are for failures.
+void Modes::try_other_starts(const InitialCondition& initial, Effort effort, int& budget) {
+  
+  for (const Start start : {Start::kStandingStill, Start::kRollout}) {
+    if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;
+    const bool wanted = modes_[0].grade() != Mode::kSolved || (effort == Effort::kConverged && initial.guess == nullptr);
+    if (wanted && budget >= kSettings.interior_point.least_budget) challenge(initial, start, effort, budget);
   }
-  if (budget < kSettings.interior_point.least_budget) return;
-  usual = cost;
-  Mode challenger(transcription_);
+}
+
+// A warm start follows one local optimum, however poor that becomes. This shows as a cost that has
+// risen by more than noise explains.
+bool Modes::has_cost_risen(bool cold) {
+  if (!cold && ++schedule_.since_weighing < kModes.restart_period) return false;
+  schedule_.since_weighing = 0;
+  double& usual = schedule_.usual_cost;
+  const double cost = modes_[0].cost();
+  const double of_noise = transcription_->problem().controls * sqp(0).nominal().length();
+  const bool risen = !cold && cost - usual > (kModes.restart_ratio - 1) * std::abs(usual) + of_noise;
+  usual = cold || risen ? cost : usual + kModes.usual_cost_rate * std::min(cost - usual, 0.0);
+  return risen;
+}
+
+// Solves from cold, and keeps that if it is clearly better.
+void Modes::challenge(const InitialCondition& initial, Start start, Effort effort, int& budget) {
+  Mode challenger(transcription_), &incumbent = modes_[0];
   try {
-    challenger.solve(initial, Effort::kRealTime, budget);
+    challenger.sqp().start_from(guess_path(*transcription_, initial, start), true);
+    challenger.solve(initial, effort, budget);
   } catch (const OutsideDomain&) {
     return;
   }
-  const double gain = cost - cost_of(challenger);
-  if (challenger.grade() <= incumbent.grade() &&
-      gain > kModes.hysteresis + kModes.restart_gain * std::abs(cost))
+  if (challenger.grade() != Mode::kSolved) return;
+  const double cost = incumbent.cost();
+  if (incumbent.grade() != Mode::kSolved || cost - challenger.cost() > kModes.hysteresis + kModes.restart_gain[effort] * std::abs(cost))
     incumbent = std::move(challenger);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "modes/mode.hpp"
+#include "sqp/first_guess.hpp"
 
 namespace pathep {
 
@@ -35,7 +36,9 @@ class Modes {
 
  private:
   Outcome solve_all(const InitialCondition& initial, Effort effort, int& budget);
-  void challenge(const InitialCondition& initial, bool cold, int& budget);
+  void try_other_starts(const InitialCondition& initial, Effort effort, int& budget);
+ bool has_cost_risen(bool cold);
+ void challenge(const InitialCondition& initial, Start start, Effort effort, int& budget);
   void find_first(const InitialCondition& initial, Effort effort);
   double measure_change();
   double safe_drift();

@@ -130,7 +130,7 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     if (mu <= least_final && holds && unfinished < kMethod.dual_tolerance) return true;
     const double distance = mu * (unfinished + kMethod.tolerance);
     stalls = distance < kSettings.ep.progress * best ? 0 : stalls + 1;
-    best = std::min(best, distance);
+    if (stalls == 0) best = distance;
     if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
       return holds && unfinished < square(kMethod.dual_tolerance);
 
@@ -148,7 +148,8 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     all(kSlackTarget) = all(kFinal).min(all(kSlack) * all(kMultiplier));
     elastic(kViolationTarget) = elastic(kFinal).min(elastic(kViolation) * elastic(kSpare));
     const double predicted = std::min(find_direction(chain), 1.0);
-    const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
+    
+ const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
     all(kSlackTarget) =
         all(kFinal).max(centre) - predicted * all(kSlackStep) * all(kMultiplierStep);
     elastic(kViolationTarget) = elastic(kFinal).max(centre) +

@@ -159,42 +159,52 @@ double path_cost(const Transcription& transcription, const Path& path) {
   return costs.sum() + (ends ? problem.end_cost(0, next, problem.angles) : 0);
 }
 
-void guess_path(const Transcription& transcription, const InitialCondition& initial, Path& path) {
+Path guess_path(const Transcription& transcription, const InitialCondition& initial, Start start) {
   const Problem& problem = transcription.problem();
+  Path path(transcription.shape().capacity, problem.states, problem.controls);
   path.set_span(initial.step, transcription.window(initial.step));
   path.states().rowwise() = initial.state.transpose();
-  if (initial.guess != nullptr) {
-    if (initial.guess->states.rows() > 0) path.states().row(0) = initial.guess->states.row(0);
-    return follow_guess(problem, *initial.guess, path);
-  }
   Vector control(problem.controls);
   for (int i = 0; i < path.length(); ++i) {
     transcription.centre(initial.step + i, control);
     saturate(problem, initial.step + i, nullptr, control);
     path.controls().row(i) = control;
   }
-  if (problem.nonlinear && !problem.end_function && has_weak_actuators(transcription, path))
+  if (start == Start::kRollout) follow_guess(problem, {path.controls(), {}}, path);
+  if (start != Start::kDefault) return path;
+  if (initial.guess != nullptr) {
+    if (initial.guess->states.rows() > 0) path.states().row(0) = initial.guess->states.row(0);
+    follow_guess(problem, *initial.guess, path);
+  } else if (problem.nonlinear && !problem.end_function && has_weak_actuators(transcription, path)) {
     shoot_at_random(problem, path);
+  }
+  return path;
 }
 
-// Each noise is pushed by a slow wave of its own, in proportion to how freely it moves.
+// Each noise is pushed by a slow wave of its own, until the work done is a share of the cost.
 void perturb(LinearisedQp& qp, Path& path) {
   Chain pushed = qp.chain();
   const int length = pushed.length(), noises = pushed.shape().noises;
   const double energy = kSettings.sqp.perturbation * std::abs(path_cost(qp.transcription(), path)) /
                         qp.transcription().passive().temperature();
   const Stream stream(0, Purpose::kSearch);
-  pushed.backward();
+  pushed.propagate_means(qp.start());
+  Matrix forces(noises, length);
+  double work = 0;
   for (int j = 0; j < noises; ++j) {
     const auto [phase, rate] = stream.uniforms({0, static_cast<std::uint32_t>(j), 0, 2});
     for (int i = 0; i < length; ++i) {
-      const double wave = std::sin(2 * M_PI * (phase + (0.25 + rate) * i / length));
-      pushed.noise_shift(i)[j] +=
-          wave * std::sqrt(energy / (length * noises * pushed.stage(i).variances[j]));
+      forces(j, i) = std::sin(2 * M_PI * (phase + (0.25 + rate) * i / length)) * std::sqrt(energy);
+      pushed.noise_shift(i)[j] += forces(j, i);
+      work -= forces(j, i) * pushed.noise_mean(i)[j];
     }
   }
   pushed.propagate_means(qp.start());
-  if (pushed.mean(length - 1).allFinite()) qp.read_path(pushed, path);
+  for (int i = 0; i < length; ++i) work += forces.col(i).dot(pushed.noise_mean(i));
+  if (!(work > 0 && work < kInfinity)) return;
+  Path aside = path;
+  qp.read_path(pushed, aside);
+  path.move_toward(aside, std::min(std::sqrt(energy / work), 1.0));
 }
 
 }  // namespace pathep

@@ -5,9 +5,15 @@
 
 namespace pathep {
 
-// The user's guess. With none it is standing still, as a roll-out of an unstable plant could go
-// anywhere; or, if the actuators are weak, the cheapest of some random roll-outs.
-void guess_path(const Transcription& transcription, const InitialCondition& initial, Path& path);
+enum class Start : std::uint8_t {
+  // The user's guess. With none it is standing still, as a roll-out of an unstable plant could go
+  // anywhere; or, if the actuators are weak, the cheapest of some random roll-outs.
+  kDefault,
+  kStandingStill,
+  kRollout,  // of the cheapest control
+};
+
+Path guess_path(const Transcription& transcription, const InitialCondition& initial, Start start = Start::kDefault);
 
 // Sets `path`, which is the QP's solution, a little aside, within the active limits. A minimum
 // draws the iteration back, and a saddle drives it on.

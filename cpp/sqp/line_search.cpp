@@ -18,11 +18,11 @@ LineSearchResult backtrack(const std::function<double(double)>& change, double s
   }
 }
 
-double Relaxation::propose(const Matrix& step) const {
+double Relaxation::propose(const Matrix& step, double longest) const {
   if (last_.size() != step.size()) return 1;
   const double aitken =
       length_ * last_.cwiseProduct(last_ - step).sum() / (last_ - step).squaredNorm();
-  return std::min({std::max(aitken > 0 ? aitken : 1.0, kSettings.sqp.least_relaxation), 1.0,
+  return std::min({std::max(aitken > 0 ? aitken : 1.0, kSettings.sqp.least_relaxation), longest,
                    std::max(2 * length_, kSettings.sqp.least_relaxation)});
 }
 

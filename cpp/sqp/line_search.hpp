@@ -23,8 +23,8 @@ LineSearchResult backtrack(const std::function<double(double)>& change, double s
 class Relaxation {
  public:
   void restart() { length_ = 1, last_.resize(0, 0); }
-  // The length to try first, which is at most 1.
-  double propose(const Matrix& step) const;
+  // The length to try first.
+  double propose(const Matrix& step, double longest) const;
   void record(const Matrix& step, double length) { last_ = step, length_ = length; }
 
  private:

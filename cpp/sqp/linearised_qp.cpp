@@ -112,8 +112,8 @@ bool LinearisedQp::write_row(int i, int index, const Path& nominal, const Linear
   state.source = given.source;
   state.on_control = !on_control.isZero(0);
   Row& row = rows_[chain_.index(i, index)];
-  row.price = given.enforcement.price / transcription_->passive().temperature();
-  row.rank = state.on_control && on_state.isZero(0) && row.is_hard() ? kActuatorRank
+  state.price = given.enforcement.price / transcription_->passive().temperature();
+  row.rank = state.on_control && on_state.isZero(0) && given.enforcement.is_hard() ? kActuatorRank
                                                                      : rank_of(given.enforcement);
 
   BackOff own = state.back_off;

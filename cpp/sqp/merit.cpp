@@ -94,15 +94,14 @@ double Merit::change(LinearisedQp& qp, double length, const ModelErrors& errors)
   return lagrangian + kSettings.sqp.penalty * (infeasibility(qp, length, &errors) - infeasibility_);
 }
 
-// Defects are carried on only through the nearest stages: feedback meets the later ones.
+
 bool keeps_limits(LinearisedQp& qp, const ModelErrors& errors, int stages) {
   Chain& chain = qp.chain();
   const int n = qp.transcription().problem().states;
   Vector drift = Vector::Zero(n);
   for (int i = 0; i < std::min(stages, chain.length()); ++i) {
     if (errors.defects.size() > 0) {
-      const double carried = i < kSettings.ep.nearest_stages ? 1 : 0;
-      drift = (carried * qp.plant().by_state(qp.front() + i).lazyProduct(drift) +
+      drift = ( qp.plant().by_state(qp.front() + i).lazyProduct(drift) +
                errors.defects.row(i).transpose())
                   .eval();
     }

@@ -26,13 +26,15 @@ Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers lineari
       trial_(nominal_) {}
 
 void Sqp::forget() {
+ elastic_mode_.leave(qp_);
   qp_.forget();
   last_ = {};
   has_guess_ = interrupted_ = false;
 }
 
-void Sqp::start_from(const Path& guess) {
-  forget();
+void Sqp::start_from(const Path& guess, bool may_be_saddle) {
+ forget();
+ may_be_saddle_ = may_be_saddle;
   nominal_ = guess;
   has_guess_ = true;
 }
@@ -101,8 +103,8 @@ void Sqp::move_nominal(const InitialCondition& initial) {
   if (qp_.covers(initial.step) || (has_guess_ && nominal_.front() == initial.step)) {
     nominal_.shift(initial.step, transcription.window(initial.step));
   } else {
-    has_guess_ = false;
-    guess_path(transcription, initial, nominal_);
+    may_be_saddle_ = true;
+ nominal_ = guess_path(transcription, initial);
   }
   for (const int angle : transcription.problem().angles) {
     const double jump = initial.state[angle] - nominal_.states()(0, angle);
@@ -161,11 +163,19 @@ bool Sqp::find_errors(const Path& trial) {
   return true;
 }
 
+// A step that is small against the controls may still not be small against a back-off.
+bool Sqp::solution_keeps_limits(Effort effort) {
+  const Transcription& transcription = qp_.transcription();
+  if (!transcription.refits_stage_costs() || !transcription.problem().limits_states()) return true;
+  const int stages = effort == Effort::kConverged ? solution_.length() : kSettings.ep.nearest_stages;
+  return find_errors(solution_) && keeps_limits(qp_, errors_, stages);
+}
+
 void Sqp::search_line() {
-  double length = relaxation_.propose(step_);
-  const double proposed = length;
-  if (qp_.transcription()
-          .refits_stage_costs()) {  // the other approximations never overstate a gain
+  // The other linearisers never overstate a gain, and need no search.
+  const bool smooth = qp_.transcription().refits_stage_costs();
+  double length = relaxation_.propose(step_, smooth ? kSqp.largest_relaxation : 1);
+  if (smooth) {
     merit_.begin(qp_, nominal_, solution_);
     const auto change = [&](double share) {
       trial_.set_between(nominal_, solution_, share);
@@ -173,12 +183,45 @@ void Sqp::search_line() {
     };
     length = backtrack(change, merit_.slope(), length, merit_.noise()).length;
   }
-  if (getenv("SQ"))
-    printf("    proposed %.3g took %.3g slope %.3g\n", proposed, length,
-           merit_.slope() * qp_.transcription().passive().temperature());
-  relaxation_.record(step_, length);
+  
+  if (getenv("SQ")) printf("    took %.3g el %d\n", length, elastic_mode_.is_on());
+ relaxation_.record(step_, length);
   trial_ = nominal_;
   nominal_.move_toward(solution_, length);
+}
+
+void Sqp::read_solution() {
+  solver_.complete_means(qp_.chain(), qp_.start());
+  qp_.read_path(qp_.chain(), solution_);
+}
+
+double Sqp::cost_of(const Path& path) const {
+  return path_cost(qp_.transcription(), path) / qp_.transcription().passive().temperature();
+}
+
+void Sqp::solve_subproblem(Effort effort, bool warm, int due, int& budget) {
+  solve_qp(effort, warm, due, budget);
+  read_solution();
+  if (!qp_.transcription().refits_stage_costs()) return;
+  const int all = qp_.chain().length();
+  const auto solve_again = [&](bool from_sites) {
+    solve_qp(effort, from_sites, all, budget);
+    read_solution();
+  };
+  if (elastic_mode_.is_on() && last_.status == Status::kOk && elastic_mode_.steer(qp_, cost_of(nominal_))) solve_again(true);
+  if (last_.status == Status::kInfeasible && elastic_mode_.enter(qp_, cost_of(nominal_))) solve_again(false);
+}
+
+// Leaves elastic mode, and asks the QP with its hard limits. If that has a certificate, the elastic
+// solution stands.
+bool Sqp::stays_infeasible(Effort effort, int& budget) {
+  elastic_mode_.leave(qp_);
+  Chain elastic_solution = qp_.chain();
+  solve_qp(effort, true, qp_.chain().length(), budget);
+  if (last_.status != Status::kInfeasible) return false;
+  solver_.complete_means(qp_.chain(), qp_.start());
+  qp_.chain() = std::move(elastic_solution);
+  return true;
 }
 
 void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
@@ -187,7 +230,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
   const bool converges = effort == Effort::kConverged, fresh = !warm || has_guess_;
   const Settings::Sqp::Stop& final = converges ? kSqp.converged : warm ? kSqp.warm : kSqp.cold;
   // A cold start first comes to rest roughly, and is then pushed off any saddle.
-  bool perturbs = !warm && !has_guess_ && transcription.refits_stage_costs();
+  bool perturbs = std::exchange(may_be_saddle_, false) && transcription.refits_stage_costs();
   has_guess_ = settled_ = false;
   relaxation_.restart();
   double best = kInfinity, last_size = kInfinity;
@@ -199,11 +242,8 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     const int live = all ? kSqp.live_back_offs_cold : kSqp.live_back_offs_warm;
     const Change change = linearise(iterate, iteration - restarted < live, all);
     const bool solves = iteration == 0 || change.altered;
-    if (solves)
-      solve_qp(effort, warm || iteration > 0, iteration == 0 || !all ? due : qp_.chain().length(),
+    if (solves) solve_subproblem(effort, warm || iteration > 0, iteration == 0 || !all ? due : qp_.chain().length(),
                budget);
-    solver_.complete_means(qp_.chain(), qp_.start());
-    qp_.read_path(qp_.chain(), solution_);
     qp_.note_costates();
 
     const StepSize size = measure_step();
@@ -218,27 +258,29 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     best = std::min(best, remaining);
     const bool grows = restarted > 0 && (iteration < restarted + 2 || size.whole > last_size);
     last_size = size.whole;
-    settled_ = !iterate.cold &&
-               ((remaining <= stop.near && size.whole <= stop.whole && !grows) ||
-                (stalls >= kSettings.ep.stall_limit[effort] && remaining <= stop.acceptable));
-    if (settled_ && !perturbs && (converges || !size.within_noise) &&
-        transcription.refits_stage_costs() && transcription.problem().limits_states())
-      settled_ =
-          find_errors(solution_) &&
-          keeps_limits(qp_, errors_, converges ? solution_.length() : kSettings.ep.nearest_stages);
-    settled_ |= !solves;
+    const bool is_small = remaining <= stop.near && size.whole <= stop.whole && !grows;
+    const bool has_stalled = stalls >= kSettings.ep.stall_limit[effort] && remaining <= stop.acceptable;
+    settled_ = !solves || (!iterate.cold && (is_small || has_stalled) &&
+                           (perturbs || (converges ? is_small : size.within_noise) || solution_keeps_limits(effort)));
     if (!settled_) {
       search_line();
       continue;
     }
     trial_ = nominal_;
-    nominal_ = solution_;
-    if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
+ nominal_ = solution_;
+ if (elastic_mode_.is_on()) {
+ if (stays_infeasible(effort, budget)) break;
+ read_solution();
+ settled_ = false, best = kInfinity;
+ continue;
+ }
+ if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
     perturb(qp_, nominal_);
     settled_ = false, restarted = iteration + 1, best = kInfinity;
     relaxation_.restart();
   }
-  if (!settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
+  if (elastic_mode_.is_on()) stays_infeasible(effort, budget);
+ if (!settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
 }
 
 // If the iteration has not settled, its last full step was not trusted.
@@ -324,7 +366,7 @@ void Sqp::archive(Archive& archive) {
   solver_.archive(archive);
   nominal_.archive(archive);
   for (auto& lineariser : linearisers_) lineariser->archive(archive);
-  archive(last_, has_guess_, interrupted_);
+  archive(last_, has_guess_, may_be_saddle_, interrupted_);
 }
 
 }  // namespace pathep

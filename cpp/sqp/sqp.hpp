@@ -6,6 +6,7 @@
 
 #include "problem/plan.hpp"
 #include "qp/solver.hpp"
+#include "sqp/elastic_mode.hpp"
 #include "sqp/line_search.hpp"
 #include "sqp/merit.hpp"
 
@@ -19,7 +20,7 @@ class Sqp {
   Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
   void forget();
   // Forgets, and has the next solve linearise first about `guess`, which must span its window.
-  void start_from(const Path& guess);
+  void start_from(const Path& guess, bool may_be_saddle = false);
   void inherit(Sqp& other);
 
   // The results of the last solve.
@@ -43,12 +44,17 @@ class Sqp {
   Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
   void solve_qp(Effort effort, bool warm, int due, int& budget);
   void iterate(Effort effort, bool warm, int due, int& budget);
-  int stages_due(Step moved) const;
+  void read_solution();
+ double cost_of(const Path& path) const;
+ void solve_subproblem(Effort effort, bool warm, int due, int& budget);
+ bool stays_infeasible(Effort effort, int& budget);
+ int stages_due(Step moved) const;
   void move_nominal(const InitialCondition& initial);
   Change linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs);
   StepSize measure_step();
   bool find_errors(const Path& trial);
-  void search_line();
+  bool solution_keeps_limits(Effort effort);
+ void search_line();
   Path path();
   Diagnosis diagnose();
 
@@ -60,8 +66,9 @@ class Sqp {
   Merit merit_;
   ModelErrors errors_;
   Relaxation relaxation_;
+ ElasticMode elastic_mode_;
   Outcome last_;
-  bool has_guess_ = false, interrupted_ = false, settled_ = true;
+  bool has_guess_ = false, may_be_saddle_ = false, interrupted_ = false, settled_ = true;
 };
 
 }  // namespace pathep

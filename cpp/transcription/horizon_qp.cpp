@@ -36,7 +36,7 @@ HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
       control_(transcription_->problem().controls),
       slots_(chain_.shape().capacity),
       states_(paced_vector<decltype(states_)>(rows_.size())),
-      start_(Vector::Zero(chain_.shape().states)) {
+      start_(Vector::Zero(chain_.shape().states)), softened_(Vector::Constant(chain_.shape().rows, kInfinity)) {
   const Problem& problem = transcription_->problem();
   if (!problem.nonlinear) tightening_.measure_ancillary(problem.linear, 0);
 }
@@ -100,7 +100,7 @@ void HorizonQp::load(int i) {
     chain_.set_row(i, index, given.direction.head(shape.states));
     Row& row = rows_[chain_.index(i, index)];
     row.rank = given.rank;
-    row.price = given.price / transcription_->passive().temperature();
+    state_of(i, index).price = given.price / transcription_->passive().temperature();
     state_of(i, index).on_control = given.on_control;
     if (index < shape.first_state_row()) {  // u = centre + spread w
       const double spread = transcription_->passive().spread().matrix(step)(index, index);
@@ -131,11 +131,22 @@ void HorizonQp::set_limit(int i, int index, Interval limit, const BackOff& back_
   Row& row = rows_[at];
   states_[at].back_off = back_off;
   row.limit = limit;
+ row.price = std::min(states_[at].price, softened_[index]);
   row.bounds = tightened(i, at);
   row.unit_variance = back_off.unit_variance;
   row.spread_share = transcription_->spread_share(row, states_[at].on_control);
   changing_stages_ = std::max(changing_stages_, back_off.steady_from() + 1);
   has_reserves_ |= back_off.reserve.size > 0;
+}
+
+void HorizonQp::soften(const Vector& prices) {
+  softened_ = prices;
+  for (int i = 0; i < chain_.length(); ++i) {
+    for (int index = 0; index < chain_.shape().rows; ++index) {
+      set_limit(i, index, row(i, index).limit, back_off(i, index));
+      chain_.site(i, index).distrust();
+    }
+  }
 }
 
 // Writes the bounds of the first `count` stages again, from their limits and back-offs.

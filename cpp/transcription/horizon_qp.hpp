@@ -29,7 +29,10 @@ class HorizonQp {
   bool may_need_no_reserves() const { return has_reserves_ && !(keeps_reserves_ && decided_); }
   bool decide_reserves();
 
-  // The first stage with limits that exclude each other, or −1.
+  // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
+ void soften(const Vector& prices);
+
+ // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
   // Whether an interval is too narrow for the back-off at the nearest step that has one.
   bool cuts_a_back_off() const { return cuts_a_back_off_; }
@@ -63,7 +66,8 @@ class HorizonQp {
   struct RowState {
     BackOff back_off;
     double offset = 0;  // the constraint's value less the row's
-    RowSource source;   // of a row that is not linear
+    double price = kInfinity;  // the problem's own, over λ
+ RowSource source;   // of a row that is not linear
     bool has_back_off = false, on_control = false;
   };
 
@@ -94,7 +98,7 @@ class HorizonQp {
 
   std::vector<Slot> slots_;
   std::vector<RowState> states_;
-  Vector start_;
+  Vector start_, softened_;
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
