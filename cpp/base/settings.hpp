@@ -169,13 +169,14 @@ struct Settings {
     int near_back_offs = 4, back_off_period = 8, ancillary_period = 16;
     double penalty = 0.3;  // on infeasibility in the merit function, over the multipliers
     double sufficient_decrease = 0.05;  // Armijo's constant
-    // Aitken's rule is unreliable beyond these. Long steps make up for curvature that is overstated.
+    // Aitken's rule is unreliable beyond these. Long steps make up for curvature that is
+    // overstated.
     double least_relaxation = 0.02, largest_relaxation = 4;
-    int most_backtracks = 12;           // each at least halves the step
-    double shortest_backtrack = 0.1;    // of the last length, as a parabola fits badly beyond
-    double perturbation = 1e-3;         // of the cost: leaves a saddle, but not a basin
+    int most_backtracks = 12;         // each at least halves the step
+    double shortest_backtrack = 0.1;  // of the last length, as a parabola fits badly beyond
+    double perturbation = 1e-3;       // of the cost: leaves a saddle, but not a basin
     // In elastic mode the violation weighs this many times the cost, so it is within 1% of the
-    // least, and each rank this many times the next. The price rises by that factor at a time.
+    // least, and each rank this many times the next. A price that is that factor too low is raised.
     double elastic_weight = 100, elastic_rise = 4;
     // Random shooting: roll-outs, and rounds that each vary the best of the last half as widely.
     int rollouts = 96, rounds = 3;
@@ -199,7 +200,7 @@ struct Settings {
     int restart_period = 8;
     double restart_ratio = 2, usual_cost_rate = 0.25;
     // The share of the cost that another start must save; less may be the same path.
- ByEffort<double> restart_gain{0.05, 1e-3};
+    ByEffort<double> restart_gain{0.05, 1e-3};
   } modes;
 
   struct Obstacles {

@@ -24,9 +24,9 @@ GridStage::GridStage(const Setting& setting, Step step, const GridFrame& frame,
       domain_(*setting.problem, frame, rows, next != nullptr ? &next->domain_ : nullptr,
               setting.nodes, is_first) {
   const Problem& problem = *setting.problem;
-  const bool rough = next == nullptr ? bool{problem.end_function} : next->domain_.has_corner();
+  const bool rough = problem.has_soft_bounds() || (next == nullptr ? bool{problem.end_function} : next->domain_.has_corner());
   profile_ = rough                                               ? Profile::kRough
-             : problem.end_function || problem.has_other_costs() ? Profile::kSmooth
+             : problem.end_function || problem.state_function ? Profile::kSmooth
                                                                  : Profile::kConcave;
 }
 

@@ -35,8 +35,8 @@ class Mode {
   // The log evidence, less the cost of the steps beyond the horizon. Worked out once per solve.
   double score();
   // That of the path within the horizon, over λ.
- double cost();
- // Σ w·w/2 on the mean path: what its controls cost, over λ.
+  double cost();
+  // Σ w·w/2 on the mean path: what its controls cost, over λ.
   double control_energy();
 
   void archive(Archive& archive);

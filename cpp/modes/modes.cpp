@@ -6,7 +6,6 @@
 
 #include "modes/mode_search.hpp"
 
-
 namespace pathep {
 namespace {
 
@@ -46,18 +45,21 @@ Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget
   modes_[0].solve(initial, effort, budget);
   if (!transcription_->refits_stage_costs()) return modes_[0].outcome();
   if (cold) try_other_starts(initial, effort, budget);
-  if (effort == Effort::kRealTime && has_cost_risen(cold) && budget >= kSettings.interior_point.least_budget)
+  if (effort == Effort::kRealTime && has_cost_risen(cold) &&
+      budget >= kSettings.interior_point.least_budget)
     challenge(initial, Start::kDefault, effort, budget);
   return modes_[0].outcome();
 }
 
-// A plan has time for them all, unless a guess has chosen the basin. Otherwise they are for failures.
+// A plan has time for them all, unless a guess has chosen the basin. Otherwise they are for
+// failures.
 void Modes::try_other_starts(const InitialCondition& initial, Effort effort, int& budget) {
-  
   for (const Start start : {Start::kStandingStill, Start::kRollout}) {
     if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;
-    const bool wanted = modes_[0].grade() != Mode::kSolved || (effort == Effort::kConverged && initial.guess == nullptr);
-    if (wanted && budget >= kSettings.interior_point.least_budget) challenge(initial, start, effort, budget);
+    const bool wanted = modes_[0].grade() != Mode::kSolved ||
+                        (effort == Effort::kConverged && initial.guess == nullptr) || (start == Start::kStandingStill && shoots_at_random(*transcription_, initial));
+    if (wanted && budget >= kSettings.interior_point.least_budget)
+      challenge(initial, start, effort, budget);
   }
 }
 
@@ -69,7 +71,8 @@ bool Modes::has_cost_risen(bool cold) {
   double& usual = schedule_.usual_cost;
   const double cost = modes_[0].cost();
   const double of_noise = transcription_->problem().controls * sqp(0).nominal().length();
-  const bool risen = !cold && cost - usual > (kModes.restart_ratio - 1) * std::abs(usual) + of_noise;
+  const bool risen =
+      !cold && cost - usual > (kModes.restart_ratio - 1) * std::abs(usual) + of_noise;
   usual = cold || risen ? cost : usual + kModes.usual_cost_rate * std::min(cost - usual, 0.0);
   return risen;
 }
@@ -85,7 +88,8 @@ void Modes::challenge(const InitialCondition& initial, Start start, Effort effor
   }
   if (challenger.grade() != Mode::kSolved) return;
   const double cost = incumbent.cost();
-  if (incumbent.grade() != Mode::kSolved || cost - challenger.cost() > kModes.hysteresis + kModes.restart_gain[effort] * std::abs(cost))
+  if (incumbent.grade() != Mode::kSolved ||
+      cost - challenger.cost() > kModes.hysteresis + kModes.restart_gain[effort] * std::abs(cost))
     incumbent = std::move(challenger);
 }
 

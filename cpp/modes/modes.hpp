@@ -37,8 +37,8 @@ class Modes {
  private:
   Outcome solve_all(const InitialCondition& initial, Effort effort, int& budget);
   void try_other_starts(const InitialCondition& initial, Effort effort, int& budget);
- bool has_cost_risen(bool cold);
- void challenge(const InitialCondition& initial, Start start, Effort effort, int& budget);
+  bool has_cost_risen(bool cold);
+  void challenge(const InitialCondition& initial, Start start, Effort effort, int& budget);
   void find_first(const InitialCondition& initial, Effort effort);
   double measure_change();
   double safe_drift();

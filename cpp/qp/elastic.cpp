@@ -105,7 +105,7 @@ bool ElasticSolver::relax_margins(Rows& rows) {
     Row& row = rows[side.index];
     const double move = (1 + kElastic.margin_room) * violation + kElastic.least_margin_room;
     end_of(row.bounds, side.scale) = row.limit.clamp(side.bound - move / side.scale);
-    relaxed = true;
+    relaxed |= violation * side.price > kElastic.margin_accuracy;
   }
   return relaxed;
 }

@@ -46,9 +46,10 @@ void InteriorPoint::measure_gaps() {
 // Puts each side on the central path. A hard side near its bound starts `length` from it.
 void InteriorPoint::start_centred(double mu, double length) {
   for (int i = 0; i < count_; ++i) {
-    const double gap = state_(i, kGap);
-    double slack = std::max(
-        {std::abs(gap), kMethod.start_slack * std::min(length, sides_[i].width / 4), tolerance(i)});
+    const double gap = state_(i, kGap), width = sides_[i].width;
+ const double room = width > 0 ? std::min(length, width / 4) : length;
+ double slack = std::max(
+        {std::abs(gap), kMethod.start_slack * room, tolerance(i)});
     double violation = 0;
     if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = price
       const double least = mu / sides_[i].price;
@@ -148,8 +149,8 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     all(kSlackTarget) = all(kFinal).min(all(kSlack) * all(kMultiplier));
     elastic(kViolationTarget) = elastic(kFinal).min(elastic(kViolation) * elastic(kSpare));
     const double predicted = std::min(find_direction(chain), 1.0);
-    
- const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
+
+    const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
     all(kSlackTarget) =
         all(kFinal).max(centre) - predicted * all(kSlackStep) * all(kMultiplierStep);
     elastic(kViolationTarget) = elastic(kFinal).max(centre) +
@@ -179,8 +180,11 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
   cost_curvature_ = cost_curvature;
   length_ = -all(kGap).minCoeff();
   double total = 0;
-  for (int i = 0; i < count_; ++i)
-    total += std::max(violation(i), 0.0) * (i < elastic_ ? sides_[i].price : 1);
+  for (int i = 0; i < count_; ++i) {
+    const double price = i < elastic_ ? sides_[i].price : 1;
+    total += std::max(violation(i), 0.0) * price;
+    if (i < elastic_) length_ = std::max(length_, sides_[i].final_mu / price), total = std::max(total, sides_[i].final_mu);
+  }
   start_centred(total, length_);
   return iterate(chain, budget);
 }

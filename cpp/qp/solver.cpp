@@ -120,6 +120,14 @@ void Solver::complete_means(Chain& chain, const VectorView& start) {
   state_.has_means = true;
 }
 
+void Solver::costate(Chain& chain, int i, Eigen::Ref<Vector> out) {
+  if (state_.sites_fitted) {
+    chain.costate(i, out);
+  } else {
+    out = elastic_.costate(i);
+  }
+}
+
 // Without EP's sites, it is Laplace's approximation.
 double Solver::log_evidence_beyond_cost(Chain& chain, const Rows& rows,
                                         const VectorView& start) const {

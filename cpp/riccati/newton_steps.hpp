@@ -38,12 +38,15 @@ class NewtonSteps {
   // covariance root rootᵀ. It allocates.
   void feedback(int i, Matrix& slope, Matrix& root) const;
 
-  auto rows(RowField field) { return rows_.col(field); }
+  // The slope of the cost from x[i+1] on, with the last solve's forces, at the path.
+ auto costate(int i) const { return -vectors_.col(i).segment(kLaterForce * width_, n_); }
+
+ auto rows(RowField field) { return rows_.col(field); }
   double largest_noise(const Chain& chain) const;
 
  private:
   // Per stage. x[i+1] and w[i] lie together, as do their changes.
-  enum Part { kPoint, kStep, kDefect, kDefectForce, kParts };
+  enum Part { kPoint, kStep, kDefect, kDefectForce, kLaterForce, kParts };
 
   double* part(Part part, int i) { return &vectors_(part * width_, i); }
   const double* state_before(int i) { return i > 0 ? part(kPoint, i - 1) : start_.data(); }

@@ -179,6 +179,8 @@ Step PastHorizonLineariser::trusted_steps(const Transcription& transcription, co
   allowed = rounding_of_row(1) * allowed +
             kSettings.terminal_cost.trusted_error *
                 predicted.cwiseAbs().colwise().maxCoeff().transpose().array();
+  // A cost that is far from quadratic would draw the plan's end to a minimum that is not there.
+  if (!(errors.col(n).array().abs() <= allowed[n]).all()) return 0;
   for (Eigen::Index k = 0; k < count; ++k) {
     if (!(errors.row(k).transpose().array().abs() <= allowed).all()) return (Step{1} << k) / 4;
   }

@@ -35,13 +35,15 @@ bool ElasticMode::enter(LinearisedQp& qp, double cost) {
     for (int i = 0; i < chain.length(); ++i) {
       const Row& row = qp.row(i, index);
       if (index >= chain.row_count(i) || row.bounds.is_open() || !(row.unit_variance > 0) ||
-          !breaks_limit(chain, qp.rows(), i, index)) continue;
+          !breaks_limit(chain, qp.rows(), i, index))
+        continue;
       rows_.push_back({index, row.rank, std::sqrt(row.unit_variance)});
       break;
     }
   }
   if (rows_.size() == before) return false;
-  std::sort(rows_.begin(), rows_.end(), [](const Softened& a, const Softened& b) { return a.rank < b.rank; });
+  std::sort(rows_.begin(), rows_.end(),
+            [](const Softened& a, const Softened& b) { return a.rank < b.rank; });
   price_ = kSettings.sqp.elastic_weight * (std::abs(cost) + 1) / violation(qp);
   write_prices(qp);
   return true;
@@ -55,7 +57,7 @@ bool ElasticMode::steer(LinearisedQp& qp, double cost) {
   }
   const double wanted = kSettings.sqp.elastic_weight * (std::abs(cost) + 1) / left;
   if (!(wanted > kSettings.sqp.elastic_rise * price_)) return false;
-  price_ *= kSettings.sqp.elastic_rise;
+  price_ = std::min(wanted, kSettings.sqp.elastic_weight * price_);
   write_prices(qp);
   return true;
 }

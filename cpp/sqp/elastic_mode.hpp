@@ -1,6 +1,7 @@
 // The elastic mode of Gill, Murray and Saunders. The least violation of linearised limits sees no
 // curvature, so steps toward it zigzag. While a QP is infeasible, the limits that it had to break
-// are therefore soft, at a price that dwarfs the cost, and the iteration converges as on any problem.
+// are therefore soft, at a price that dwarfs the cost, and the iteration converges as on any
+// problem.
 #pragma once
 
 #include "sqp/linearised_qp.hpp"

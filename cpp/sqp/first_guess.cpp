@@ -13,18 +13,6 @@ namespace {
 
 constexpr int kRollouts = kSettings.sqp.rollouts;
 
-// Whether every actuator is weak: a path's whole range costs less than it might save.
-bool has_weak_actuators(const Transcription& transcription, const Path& path) {
-  const Problem& problem = transcription.problem();
-  const double at_stake = std::abs(path_cost(transcription, path));
-  for (int j = 0; j < problem.controls; ++j) {
-    const double range = control_range(problem, path.front(), j).width();
-    const double weight = transcription.passive().weight().matrix(path.front())(j, j);
-    if (!(weight * square(range) < kSettings.sqp.weak_actuator * at_stake)) return false;
-  }
-  return true;
-}
-
 // Roll-out 0 keeps the centre's controls. The others add a sinusoid to each control: half a period
 // to about eight over the path, and wide enough to saturate.
 void vary_controls(const Problem& problem, const Path& centre, int round,
@@ -159,6 +147,19 @@ double path_cost(const Transcription& transcription, const Path& path) {
   return costs.sum() + (ends ? problem.end_cost(0, next, problem.angles) : 0);
 }
 
+// An actuator is weak if its whole range costs little against what standing still does.
+bool shoots_at_random(const Transcription& transcription, const InitialCondition& initial) {
+  const Problem& problem = transcription.problem();
+  if (!problem.nonlinear || problem.end_function || initial.guess != nullptr) return false;
+  const double at_stake = std::abs(path_cost(transcription, guess_path(transcription, initial, Start::kStandingStill)));
+  for (int j = 0; j < problem.controls; ++j) {
+    const double range = control_range(problem, initial.step, j).width();
+    const double weight = transcription.passive().weight().matrix(initial.step)(j, j);
+    if (!(weight * square(range) < kSettings.sqp.weak_actuator * at_stake)) return false;
+  }
+  return true;
+}
+
 Path guess_path(const Transcription& transcription, const InitialCondition& initial, Start start) {
   const Problem& problem = transcription.problem();
   Path path(transcription.shape().capacity, problem.states, problem.controls);
@@ -175,7 +176,7 @@ Path guess_path(const Transcription& transcription, const InitialCondition& init
   if (initial.guess != nullptr) {
     if (initial.guess->states.rows() > 0) path.states().row(0) = initial.guess->states.row(0);
     follow_guess(problem, *initial.guess, path);
-  } else if (problem.nonlinear && !problem.end_function && has_weak_actuators(transcription, path)) {
+  } else if (shoots_at_random(transcription, initial)) {
     shoot_at_random(problem, path);
   }
   return path;

@@ -13,7 +13,11 @@ enum class Start : std::uint8_t {
   kRollout,  // of the cheapest control
 };
 
-Path guess_path(const Transcription& transcription, const InitialCondition& initial, Start start = Start::kDefault);
+Path guess_path(const Transcription& transcription, const InitialCondition& initial,
+                Start start = Start::kDefault);
+
+// Whether the default start is a random roll-out.
+bool shoots_at_random(const Transcription& transcription, const InitialCondition& initial);
 
 // Sets `path`, which is the QP's solution, a little aside, within the active limits. A minimum
 // draws the iteration back, and a saddle drives it on.

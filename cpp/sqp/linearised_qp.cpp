@@ -113,8 +113,9 @@ bool LinearisedQp::write_row(int i, int index, const Path& nominal, const Linear
   state.on_control = !on_control.isZero(0);
   Row& row = rows_[chain_.index(i, index)];
   state.price = given.enforcement.price / transcription_->passive().temperature();
-  row.rank = state.on_control && on_state.isZero(0) && given.enforcement.is_hard() ? kActuatorRank
-                                                                     : rank_of(given.enforcement);
+  row.rank = state.on_control && on_state.isZero(0) && given.enforcement.is_hard()
+                 ? kActuatorRank
+                 : rank_of(given.enforcement);
 
   BackOff own = state.back_off;
   if (back_off_is_due(i, index))
@@ -144,11 +145,10 @@ void LinearisedQp::add_curvature(int i, int j, double curvature, const Path& nom
       curvature * (j < n ? nominal.states()(i + 1, j) : nominal.controls()(i, j - n));
 }
 
-void LinearisedQp::note_costates() {
+void LinearisedQp::note_costates(Solver& solver) {
   if (!transcription_->problem().nonlinear) return;
-  chain_.backward();
   costates_.resize(chain_.length(), chain_.shape().states);
-  for (int i = 0; i < chain_.length(); ++i) chain_.costate(i, costates_.row(i).transpose());
+  for (int i = 0; i < chain_.length(); ++i) solver.costate(chain_, i, costates_.row(i).transpose());
   costates_front_ = front_;
 }
 

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "qp/solver.hpp"
 #include "transcription/horizon_qp.hpp"
 
 namespace pathep {
@@ -48,7 +49,7 @@ class LinearisedQp : public HorizonQp {
   void add_curvature(int i, int j, double curvature, const Path& nominal);
   void set_terminal_cost(TerminalCost cost) { local_terminal_cost_ = std::move(cost); }
   // Notes the multipliers of the dynamics, after a solve.
-  void note_costates();
+  void note_costates(Solver& solver);
 
   Expansions& expansions() { return expansions_; }
   const TerminalCost& local_terminal_cost() const { return local_terminal_cost_; }

@@ -94,14 +94,13 @@ double Merit::change(LinearisedQp& qp, double length, const ModelErrors& errors)
   return lagrangian + kSettings.sqp.penalty * (infeasibility(qp, length, &errors) - infeasibility_);
 }
 
-
 bool keeps_limits(LinearisedQp& qp, const ModelErrors& errors, int stages) {
   Chain& chain = qp.chain();
   const int n = qp.transcription().problem().states;
   Vector drift = Vector::Zero(n);
   for (int i = 0; i < std::min(stages, chain.length()); ++i) {
     if (errors.defects.size() > 0) {
-      drift = ( qp.plant().by_state(qp.front() + i).lazyProduct(drift) +
+      drift = (qp.plant().by_state(qp.front() + i).lazyProduct(drift) +
                errors.defects.row(i).transpose())
                   .eval();
     }

@@ -26,15 +26,15 @@ Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers lineari
       trial_(nominal_) {}
 
 void Sqp::forget() {
- elastic_mode_.leave(qp_);
+  elastic_mode_.leave(qp_);
   qp_.forget();
   last_ = {};
   has_guess_ = interrupted_ = false;
 }
 
 void Sqp::start_from(const Path& guess, bool may_be_saddle) {
- forget();
- may_be_saddle_ = may_be_saddle;
+  forget();
+  may_be_saddle_ = may_be_saddle;
   nominal_ = guess;
   has_guess_ = true;
 }
@@ -104,7 +104,7 @@ void Sqp::move_nominal(const InitialCondition& initial) {
     nominal_.shift(initial.step, transcription.window(initial.step));
   } else {
     may_be_saddle_ = true;
- nominal_ = guess_path(transcription, initial);
+    nominal_ = guess_path(transcription, initial);
   }
   for (const int angle : transcription.problem().angles) {
     const double jump = initial.state[angle] - nominal_.states()(0, angle);
@@ -167,7 +167,8 @@ bool Sqp::find_errors(const Path& trial) {
 bool Sqp::solution_keeps_limits(Effort effort) {
   const Transcription& transcription = qp_.transcription();
   if (!transcription.refits_stage_costs() || !transcription.problem().limits_states()) return true;
-  const int stages = effort == Effort::kConverged ? solution_.length() : kSettings.ep.nearest_stages;
+  const int stages =
+      effort == Effort::kConverged ? solution_.length() : kSettings.ep.nearest_stages;
   return find_errors(solution_) && keeps_limits(qp_, errors_, stages);
 }
 
@@ -183,9 +184,9 @@ void Sqp::search_line() {
     };
     length = backtrack(change, merit_.slope(), length, merit_.noise()).length;
   }
-  
+
   if (getenv("SQ")) printf("    took %.3g el %d\n", length, elastic_mode_.is_on());
- relaxation_.record(step_, length);
+  relaxation_.record(step_, length);
   trial_ = nominal_;
   nominal_.move_toward(solution_, length);
 }
@@ -208,8 +209,11 @@ void Sqp::solve_subproblem(Effort effort, bool warm, int due, int& budget) {
     solve_qp(effort, from_sites, all, budget);
     read_solution();
   };
-  if (elastic_mode_.is_on() && last_.status == Status::kOk && elastic_mode_.steer(qp_, cost_of(nominal_))) solve_again(true);
-  if (last_.status == Status::kInfeasible && elastic_mode_.enter(qp_, cost_of(nominal_))) solve_again(false);
+  if (elastic_mode_.is_on() && last_.status == Status::kOk &&
+      elastic_mode_.steer(qp_, cost_of(solution_)))
+    solve_again(true);
+  if (last_.status == Status::kInfeasible && elastic_mode_.enter(qp_, cost_of(solution_)))
+    solve_again(false);
 }
 
 // Leaves elastic mode, and asks the QP with its hard limits. If that has a certificate, the elastic
@@ -242,9 +246,10 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     const int live = all ? kSqp.live_back_offs_cold : kSqp.live_back_offs_warm;
     const Change change = linearise(iterate, iteration - restarted < live, all);
     const bool solves = iteration == 0 || change.altered;
-    if (solves) solve_subproblem(effort, warm || iteration > 0, iteration == 0 || !all ? due : qp_.chain().length(),
-               budget);
-    qp_.note_costates();
+    if (solves)
+      solve_subproblem(effort, warm || iteration > 0,
+                       iteration == 0 || !all ? due : qp_.chain().length(), budget);
+    if (solves) qp_.note_costates(solver_);
 
     const StepSize size = measure_step();
     if (size.whole == kInfinity) break;
@@ -259,28 +264,31 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     const bool grows = restarted > 0 && (iteration < restarted + 2 || size.whole > last_size);
     last_size = size.whole;
     const bool is_small = remaining <= stop.near && size.whole <= stop.whole && !grows;
-    const bool has_stalled = stalls >= kSettings.ep.stall_limit[effort] && remaining <= stop.acceptable;
-    settled_ = !solves || (!iterate.cold && (is_small || has_stalled) &&
-                           (perturbs || (converges ? is_small : size.within_noise) || solution_keeps_limits(effort)));
+    const bool has_stalled =
+        stalls >= kSettings.ep.stall_limit[effort] && remaining <= stop.acceptable;
+    settled_ =
+        !solves ||
+        (!iterate.cold && (is_small || has_stalled) &&
+         (perturbs || (converges ? is_small : size.within_noise) || solution_keeps_limits(effort)));
     if (!settled_) {
       search_line();
       continue;
     }
     trial_ = nominal_;
- nominal_ = solution_;
- if (elastic_mode_.is_on()) {
- if (stays_infeasible(effort, budget)) break;
- read_solution();
- settled_ = false, best = kInfinity;
- continue;
- }
- if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
+    nominal_ = solution_;
+    if (elastic_mode_.is_on()) {
+      if (stays_infeasible(effort, budget)) break;
+      read_solution();
+      settled_ = false, best = kInfinity;
+      continue;
+    }
+    if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
     perturb(qp_, nominal_);
     settled_ = false, restarted = iteration + 1, best = kInfinity;
     relaxation_.restart();
   }
   if (elastic_mode_.is_on()) stays_infeasible(effort, budget);
- if (!settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
+  if (!settled_ && last_.status == Status::kOk) last_.status = Status::kNotConverged;
 }
 
 // If the iteration has not settled, its last full step was not trusted.

@@ -45,16 +45,16 @@ class Sqp {
   void solve_qp(Effort effort, bool warm, int due, int& budget);
   void iterate(Effort effort, bool warm, int due, int& budget);
   void read_solution();
- double cost_of(const Path& path) const;
- void solve_subproblem(Effort effort, bool warm, int due, int& budget);
- bool stays_infeasible(Effort effort, int& budget);
- int stages_due(Step moved) const;
+  double cost_of(const Path& path) const;
+  void solve_subproblem(Effort effort, bool warm, int due, int& budget);
+  bool stays_infeasible(Effort effort, int& budget);
+  int stages_due(Step moved) const;
   void move_nominal(const InitialCondition& initial);
   Change linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs);
   StepSize measure_step();
   bool find_errors(const Path& trial);
   bool solution_keeps_limits(Effort effort);
- void search_line();
+  void search_line();
   Path path();
   Diagnosis diagnose();
 
@@ -66,7 +66,7 @@ class Sqp {
   Merit merit_;
   ModelErrors errors_;
   Relaxation relaxation_;
- ElasticMode elastic_mode_;
+  ElasticMode elastic_mode_;
   Outcome last_;
   bool has_guess_ = false, may_be_saddle_ = false, interrupted_ = false, settled_ = true;
 };

@@ -36,7 +36,8 @@ HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
       control_(transcription_->problem().controls),
       slots_(chain_.shape().capacity),
       states_(paced_vector<decltype(states_)>(rows_.size())),
-      start_(Vector::Zero(chain_.shape().states)), softened_(Vector::Constant(chain_.shape().rows, kInfinity)) {
+      start_(Vector::Zero(chain_.shape().states)),
+      softened_(Vector::Constant(chain_.shape().rows, kInfinity)) {
   const Problem& problem = transcription_->problem();
   if (!problem.nonlinear) tightening_.measure_ancillary(problem.linear, 0);
 }
@@ -131,7 +132,7 @@ void HorizonQp::set_limit(int i, int index, Interval limit, const BackOff& back_
   Row& row = rows_[at];
   states_[at].back_off = back_off;
   row.limit = limit;
- row.price = std::min(states_[at].price, softened_[index]);
+  row.price = std::min(states_[at].price, softened_[index]);
   row.bounds = tightened(i, at);
   row.unit_variance = back_off.unit_variance;
   row.spread_share = transcription_->spread_share(row, states_[at].on_control);

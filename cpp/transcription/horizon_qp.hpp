@@ -30,9 +30,9 @@ class HorizonQp {
   bool decide_reserves();
 
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
- void soften(const Vector& prices);
+  void soften(const Vector& prices);
 
- // The first stage with limits that exclude each other, or −1.
+  // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
   // Whether an interval is too narrow for the back-off at the nearest step that has one.
   bool cuts_a_back_off() const { return cuts_a_back_off_; }
@@ -65,9 +65,9 @@ class HorizonQp {
   };
   struct RowState {
     BackOff back_off;
-    double offset = 0;  // the constraint's value less the row's
+    double offset = 0;         // the constraint's value less the row's
     double price = kInfinity;  // the problem's own, over λ
- RowSource source;   // of a row that is not linear
+    RowSource source;          // of a row that is not linear
     bool has_back_off = false, on_control = false;
   };
 
