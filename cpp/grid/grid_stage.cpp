@@ -24,10 +24,11 @@ GridStage::GridStage(const Setting& setting, Step step, const GridFrame& frame,
       domain_(*setting.problem, frame, rows, next != nullptr ? &next->domain_ : nullptr,
               setting.nodes, is_first) {
   const Problem& problem = *setting.problem;
-  const bool rough = problem.has_soft_bounds() || (next == nullptr ? bool{problem.end_function} : next->domain_.has_corner());
-  profile_ = rough                                               ? Profile::kRough
+  const bool rough = problem.has_soft_bounds() ||
+                     (next == nullptr ? bool{problem.end_function} : next->domain_.has_corner());
+  profile_ = rough                                            ? Profile::kRough
              : problem.end_function || problem.state_function ? Profile::kSmooth
-                                                                 : Profile::kConcave;
+                                                              : Profile::kConcave;
 }
 
 void GridStage::tabulate(const std::array<Interval, 2>& box, const GridStage* next) {

@@ -56,8 +56,10 @@ Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget
 void Modes::try_other_starts(const InitialCondition& initial, Effort effort, int& budget) {
   for (const Start start : {Start::kStandingStill, Start::kRollout}) {
     if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;
-    const bool wanted = modes_[0].grade() != Mode::kSolved ||
-                        (effort == Effort::kConverged && initial.guess == nullptr) || (start == Start::kStandingStill && shoots_at_random(*transcription_, initial));
+    const bool wanted =
+        modes_[0].grade() != Mode::kSolved ||
+        (effort == Effort::kConverged && initial.guess == nullptr) ||
+        (start == Start::kStandingStill && shoots_at_random(*transcription_, initial));
     if (wanted && budget >= kSettings.interior_point.least_budget)
       challenge(initial, start, effort, budget);
   }

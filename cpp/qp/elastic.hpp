@@ -33,7 +33,7 @@ class ElasticSolver {
   // Gives the chain the last solve's path as its means, and sites that lead to them.
   void write_solution(Chain& chain, const Rows& relaxed) { method_.write_solution(chain, relaxed); }
 
- auto costate(int i) { return method_.path().costate(i); }
+  auto costate(int i) { return method_.path().costate(i); }
 
  private:
   double find_start(Chain& chain, const Rows& rows, const VectorView& start);

@@ -47,9 +47,8 @@ void InteriorPoint::measure_gaps() {
 void InteriorPoint::start_centred(double mu, double length) {
   for (int i = 0; i < count_; ++i) {
     const double gap = state_(i, kGap), width = sides_[i].width;
- const double room = width > 0 ? std::min(length, width / 4) : length;
- double slack = std::max(
-        {std::abs(gap), kMethod.start_slack * room, tolerance(i)});
+    const double room = width > 0 ? std::min(length, width / 4) : length;
+    double slack = std::max({std::abs(gap), kMethod.start_slack * room, tolerance(i)});
     double violation = 0;
     if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = price
       const double least = mu / sides_[i].price;
@@ -183,13 +182,16 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
   for (int i = 0; i < count_; ++i) {
     const double price = i < elastic_ ? sides_[i].price : 1;
     total += std::max(violation(i), 0.0) * price;
-    if (i < elastic_) length_ = std::max(length_, sides_[i].final_mu / price), total = std::max(total, sides_[i].final_mu);
+    if (i < elastic_)
+      length_ = std::max(length_, sides_[i].final_mu / price),
+      total = std::max(total, sides_[i].final_mu);
   }
   start_centred(total, length_);
   return iterate(chain, budget);
 }
 
-// The step to the cost's own minimum gives the scales: its decrement bounds the duality gap.
+// The step to the cost's own minimum gives the scales: its decrement bounds the duality gap. Where
+// the cost is nearly linear, only the share of the step that the intervals have room for counts.
 bool InteriorPoint::minimise_cost(Chain& chain, int& budget) {
   list_sides();
   with_cost_ = true;
@@ -197,10 +199,17 @@ bool InteriorPoint::minimise_cost(Chain& chain, int& budget) {
   newton_.factorise(chain, 1, 0);
   double total = newton_.solve(chain, true);
   const auto changes = newton_.rows(NewtonSteps::kChange);
+  const auto change = [&](int i) { return std::abs(sides_[i].scale * changes[sides_[i].index]); };
+  double asked = 1, room = 1;
+  for (int i = 0; i < count_; ++i) {
+    if (!(sides_[i].width > 0 && sides_[i].width < kInfinity)) continue;
+    asked = std::max(asked, change(i));
+    room = std::max(room, std::min(change(i), sides_[i].width));
+  }
+  total *= room / asked;
   length_ = 1;
   for (int i = 0; i < count_; ++i) {
-    length_ =
-        std::max({length_, std::abs(sides_[i].scale * changes[sides_[i].index]), violation(i)});
+    length_ = std::max({length_, change(i) * room / asked, violation(i)});
     if (i < elastic_) total += sides_[i].price * std::max(violation(i), 0.0);
   }
   start_centred(std::max(total, 1.0), length_);

@@ -25,8 +25,8 @@ class Solver {
   // Of the last solve. The means of all stages are worked out only when they are asked for.
   void complete_means(Chain& chain, const VectorView& start);
   // The slope of the cost from x[i+1] on, limits included, at the complete means.
- void costate(Chain& chain, int i, Eigen::Ref<Vector> out);
- // EP's log evidence, less the costs of the mean path.
+  void costate(Chain& chain, int i, Eigen::Ref<Vector> out);
+  // EP's log evidence, less the costs of the mean path.
   double log_evidence_beyond_cost(Chain& chain, const Rows& rows, const VectorView& start) const;
 
   void archive(Archive& archive) { archive(relaxed_, state_); }

@@ -207,9 +207,9 @@ double NewtonSteps::solve_back(const K k, Chain& chain, bool with_gradient) {
     for (int row = first_row; row < stage.row_count; ++row)
       k.add_scaled(force, stage.rows + row * padded_, forces[row]);
     k.copy(part(kLaterForce, i), force);
- double* own = part(kStep, i) + padded_;
- for (int j = 0; j < m_; ++j) {
- own[j] = k.dot(stage.noise + j * padded_, force) + (first_row > 0 ? forces[j] : 0);
+    double* own = part(kStep, i) + padded_;
+    for (int j = 0; j < m_; ++j) {
+      own[j] = k.dot(stage.noise + j * padded_, force) + (first_row > 0 ? forces[j] : 0);
       if (with_gradient)
         own[j] += stage.noise_shift[j] - stage.noise_precision[j] * point[padded_ + j];
     }

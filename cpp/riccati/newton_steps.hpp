@@ -39,9 +39,9 @@ class NewtonSteps {
   void feedback(int i, Matrix& slope, Matrix& root) const;
 
   // The slope of the cost from x[i+1] on, with the last solve's forces, at the path.
- auto costate(int i) const { return -vectors_.col(i).segment(kLaterForce * width_, n_); }
+  auto costate(int i) const { return -vectors_.col(i).segment(kLaterForce * width_, n_); }
 
- auto rows(RowField field) { return rows_.col(field); }
+  auto rows(RowField field) { return rows_.col(field); }
   double largest_noise(const Chain& chain) const;
 
  private:

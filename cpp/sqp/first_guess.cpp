@@ -151,7 +151,8 @@ double path_cost(const Transcription& transcription, const Path& path) {
 bool shoots_at_random(const Transcription& transcription, const InitialCondition& initial) {
   const Problem& problem = transcription.problem();
   if (!problem.nonlinear || problem.end_function || initial.guess != nullptr) return false;
-  const double at_stake = std::abs(path_cost(transcription, guess_path(transcription, initial, Start::kStandingStill)));
+  const double at_stake =
+      std::abs(path_cost(transcription, guess_path(transcription, initial, Start::kStandingStill)));
   for (int j = 0; j < problem.controls; ++j) {
     const double range = control_range(problem, initial.step, j).width();
     const double weight = transcription.passive().weight().matrix(initial.step)(j, j);
