@@ -52,7 +52,7 @@ Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget
 }
 
 // A plan has time for them all, unless a guess has chosen the basin. Otherwise they are for
-// failures.
+// failures, and standing still is the check on a start from random roll-outs.
 void Modes::try_other_starts(const InitialCondition& initial, Effort effort, int& budget) {
   for (const Start start : {Start::kStandingStill, Start::kRollout}) {
     if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "base/threads.hpp"
 
 namespace pathep {
 namespace {
 
-#define IP getenv("IP")
 constexpr const Settings::InteriorPoint& kMethod = kSettings.interior_point;
 
 }  // namespace
@@ -122,10 +120,7 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     const double mu = excess_mu(0);
     const double least_final = count_ > 0 ? all(kFinal).minCoeff() : 0;
     const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();
-    if (IP)
-      printf("  it %d cost %d n %d el %d mu %.3g unf %.3g  holds %d L %.3g w %.3g\n", iteration,
-             with_cost_, count_, elastic_, mu, unfinished, holds, length_,
-             newton_.largest_noise(chain));
+
     if (!with_cost_ && is_feasible()) return true;
     if (mu <= least_final && holds && unfinished < kMethod.dual_tolerance) return true;
     const double distance = mu * (unfinished + kMethod.tolerance);
@@ -228,7 +223,7 @@ bool InteriorPoint::has_certificate(Chain& chain) {
     weighted_gap += std::max(balanced, 0.0) * (state_(i, kGap) + tolerance(i));
     imbalance += std::max(-balanced, 0.0);
   }
-  if (IP) printf("  certificate gap %g imbalance %g L %g\n", weighted_gap, imbalance, length_);
+
   return weighted_gap + imbalance * kMethod.certified_radius * length_ < 0;
 }
 

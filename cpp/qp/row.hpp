@@ -10,10 +10,6 @@
 
 namespace pathep {
 
-inline double knob(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}  // KNOB
 // Where hard limits conflict, the lower rank gives way. Margins give way before any of them.
 inline constexpr int kControlRangeRank = std::numeric_limits<int>::max();  // it never conflicts
 inline constexpr int kActuatorRank = kControlRangeRank - 1;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "base/threads.hpp"
 
@@ -46,10 +45,7 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
     const SweepReport& report = last_sweep_ = sweep(chain, rows, start, end, options);
     chain.first_noise(start, after_);
     const double move = (after_ - before_).norm() - kRoundingOfNoise * after_.norm();
-    static const bool EP = getenv("EP");
-    if (EP)
-      printf("  sweep end %d res %.3g move %.3g out %d cond %.3g\n", end, report.residual, move,
-             report.outside, chain.condition_number());
+
     if (!std::isfinite(move + report.residual)) return false;
 
     stalls = report.residual < ep.progress * best ? 0 : stalls + 1;

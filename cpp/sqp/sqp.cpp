@@ -1,7 +1,6 @@
 #include "sqp/sqp.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "sqp/first_guess.hpp"
 
@@ -185,7 +184,6 @@ void Sqp::search_line() {
     length = backtrack(change, merit_.slope(), length, merit_.noise()).length;
   }
 
-  if (getenv("SQ")) printf("    took %.3g el %d\n", length, elastic_mode_.is_on());
   relaxation_.record(step_, length);
   trial_ = nominal_;
   nominal_.move_toward(solution_, length);
@@ -255,10 +253,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     if (size.whole == kInfinity) break;
     const Settings::Sqp::Stop& stop = perturbs ? kSqp.cold : final;
     const double remaining = std::max(size.near, change.residual);
-    if (getenv("SQ"))
-      printf("  sqp %d near %.3g whole %.3g cost %.8g status %d fb %d sweeps %d\n", iteration,
-             size.near, size.whole, path_cost(transcription, nominal_), (int)last_.status,
-             last_.work.fell_back, last_.work.sweeps);
+
     stalls = remaining < kSettings.ep.progress * best ? 0 : stalls + 1;
     best = std::min(best, remaining);
     const bool grows = restarted > 0 && (iteration < restarted + 2 || size.whole > last_size);
