@@ -140,7 +140,8 @@ void PastHorizonLineariser::take_expansions(LinearisedQp& qp, const Path& nomina
   local_.hessian = scale * hessian_at(cost, last);
 }
 
-// Holds the functions against their expansions where those lead.
+// Holds the functions against their expansions where those lead. The plant's serves for as long as
+// it errs by less than the change that it predicts.
 Step PastHorizonLineariser::trusted_steps(const Transcription& transcription, const Forecast& ahead,
                                           Step first) const {
   const Problem& problem = transcription.problem();
@@ -176,13 +177,13 @@ Step PastHorizonLineariser::trusted_steps(const Transcription& transcription, co
   }
   Eigen::ArrayXd allowed(n + 1);
   allowed << local_.state.cwiseAbs(), std::abs(cost_);
-  allowed = rounding_of_row(1) * allowed +
-            kSettings.terminal_cost.trusted_error *
-                predicted.cwiseAbs().colwise().maxCoeff().transpose().array();
+  predicted.col(n) *= kSettings.terminal_cost.trusted_cost_error;
+  allowed =
+      rounding_of_row(1) * allowed + predicted.cwiseAbs().colwise().maxCoeff().transpose().array();
   // A cost that is far from quadratic would draw the plan's end to a minimum that is not there.
   if (!(errors.col(n).array().abs() <= allowed[n]).all()) return 0;
   for (Eigen::Index k = 0; k < count; ++k) {
-    if (!(errors.row(k).transpose().array().abs() <= allowed).all()) return (Step{1} << k) / 4;
+    if (!(errors.row(k).transpose().array().abs() <= allowed).all()) return (Step{1} << k) / 2;
   }
   return ahead.lookahead;
 }

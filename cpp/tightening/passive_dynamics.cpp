@@ -175,8 +175,9 @@ double noise_free_deviation(const Problem& problem, const Series& weight,
                             const MatrixView& unit_spread) {
   const auto own = weight.matrix(0).diagonal().array();
   const double share_of_cost = (own / (own + added_curvature(problem).array())).minCoeff();
-  const double cost = problem.end_function ? kScaling.noise_free_cost_with_quadrature
-                                           : kScaling.noise_free_cost * share_of_cost;
+  const double cost = share_of_cost * (problem.end_function || !problem.end_cost.weight.empty()
+                                           ? kScaling.noise_free_cost_with_end_cost
+                                           : kScaling.noise_free_cost);
   return std::min(std::sqrt(cost),
                   kScaling.noise_free_share * shortest_length(problem, unit_spread));
 }

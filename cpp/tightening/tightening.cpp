@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "problem/actuator.hpp"
+
 namespace pathep {
 namespace {
 
@@ -162,8 +164,13 @@ BackOff Tightening::of(const Jacobians& plant, Step step, Step earliest, const V
     corrected += std::sqrt(responses[lag].planning);
   }
   back_off.unit_variance = planning;
-  while (back_off.first_movable > 0 && responses[back_off.first_movable - 1].planning >
-                                           square(kTightening.movable_response) * planning) {
+  double least_response = 0;
+  for (int j = 0; j < problem_->controls && back_off.first_movable > 0; ++j) {
+    if (control_range(*problem_, step, j).width() == kInfinity)
+      least_response = square(kTightening.movable_response) * planning;
+  }
+  while (back_off.first_movable > 0 &&
+         responses[back_off.first_movable - 1].planning > least_response) {
     --back_off.first_movable;
   }
 
