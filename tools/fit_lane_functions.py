@@ -1,4 +1,4 @@
-"""Fits the single-precision polynomials of cpp/sampling/lanes.hpp, and prints their errors."""
+"""Fits the single-precision polynomials of cpp/math/simd_functions.hpp, and prints their errors."""
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial

@@ -1,30 +1,11 @@
 #include "arm/arm.hpp"
 
-#include "math/simd.hpp"
+#include "math/simd_functions.hpp"
 
 namespace pathep::arm {
 namespace {
 
 using Pack = simd::Pack<>;
-
-PATHEP_INLINE Pack rounded(Pack x) { return (x + 0x1.8p52) - 0x1.8p52; }
-
-// Σ (−x²)^k / (2k + First)!, by Horner's rule; exact to rounding for |x| ≤ π/2.
-template <int First>
-PATHEP_INLINE Pack alternating_series(Pack x_squared) {
-  Pack sum = simd::fill<Pack>(1);
-#pragma GCC unroll 10
-  for (int n = 20 + First; n > First; n -= 2) sum = 1 - sum * (x_squared * (1.0 / (n * (n - 1))));
-  return sum;
-}
-
-// Eigen has no vector sine for doubles, and the scalar one would be most of a collision test.
-PATHEP_INLINE void cosine_and_sine(Pack angle, Pack& cosine, Pack& sine) {
-  const Pack half_turns = rounded(angle * M_1_PI), rest = angle - half_turns * M_PI;
-  const Pack odd = half_turns - 2 * rounded(0.5 * half_turns), sign = 1 - 2 * odd * odd;
-  cosine = sign * alternating_series<0>(rest * rest);
-  sine = sign * rest * alternating_series<1>(rest * rest);
-}
 
 // The least change of the joints that moves the tip by `error`, to first order.
 Configuration damped_step(const Configuration& along_x, const Configuration& along_y, Point error,
@@ -73,7 +54,7 @@ void Arm::place(const Configuration& pose, Kinematics& kinematics) const {
       if (first + lane < links()) angle += pose[first + lane];
       angles[lane] = angle;
     }
-    cosine_and_sine(angles, cosines, sines);
+    simd::cosine_and_sine(angles, cosines, sines);
     for (int k = first; k < std::min(first + simd::kLanes, links()); ++k) {
       const Point direction{cosines[k - first], sines[k - first]};
       kinematics.directions[k] = direction;

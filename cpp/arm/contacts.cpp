@@ -1,11 +1,10 @@
 #include "arm/contacts.hpp"
 
 #include "arm/swept_check.hpp"
+#include "base/settings.hpp"
 
 namespace pathep::arm {
 namespace {
-
-constexpr double kAttainable = 0.95;  // of a distance that cannot be increased
 
 struct Probe {
   double share, value, slope;
@@ -26,7 +25,7 @@ Contacts::Contacts(const Scene& scene, const Task& task) : scene_(scene) {
   const int links = scene.arm().links();
   for (const Shape* shape : scene.shapes()) {
     const auto possible_at = [&](Point point) {
-      return std::min(task.clearance, kAttainable * shape->separation(point).distance);
+      return std::min(task.clearance, kSettings.arm.attainable * shape->separation(point).distance);
     };
     for (int link = 0; link < links; ++link) {
       const double clearance = link == 0 ? possible_at({}) : task.clearance;
@@ -85,9 +84,9 @@ void Contacts::add_closest_approach(int index, const Path& path, int i, const Di
   Probe rising{1, last.value, last.gradient.dot(change)};
   if (!(falling.slope < 0 && rising.slope > 0)) return;
   double clearance = pair.clearance;
-  if (i == 0) clearance = std::min(clearance, kAttainable * first.value);
+  if (i == 0) clearance = std::min(clearance, kSettings.arm.attainable * first.value);
   if (i + 1 == static_cast<int>(segments_.size())) {
-    clearance = std::min(clearance, kAttainable * last.value);
+    clearance = std::min(clearance, kSettings.arm.attainable * last.value);
   }
   Kinematics kinematics;
   for (int tries = 1;; ++tries) {

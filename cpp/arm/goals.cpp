@@ -1,12 +1,12 @@
 #include "arm/goals.hpp"
 
 #include "arm/swept_check.hpp"
+#include "base/settings.hpp"
 
 namespace pathep::arm {
 namespace {
 
 constexpr double kFarthestTurn = 1.25 * kTurn;  // of any joint, from the start
-constexpr int kFirstSeeds = 12;
 
 Interval radii_in_reach(const Arm& arm) {
   return {std::max(2 * arm.lengths.maxCoeff() - arm.reach(), 0.0), arm.reach()};
@@ -86,8 +86,9 @@ Goals::Goals(const Scene& scene, const Task& task)
   Path seeds{task.start};
   if (are_endless()) {
     Draws draws(task.seed, Draws::kGoals);
-    for (int i = 1; i < kFirstSeeds; ++i) {
-      const Configuration spread = Configuration::Constant(room_.links(), 2.0 * i / kFirstSeeds);
+    for (int i = 1; i < kSettings.arm.first_seeds; ++i) {
+      const Configuration spread =
+          Configuration::Constant(room_.links(), 2.0 * i / kSettings.arm.first_seeds);
       seeds.push_back(draws.within(task.start - spread, task.start + spread));
     }
   } else {

@@ -4,14 +4,13 @@
 #include "arm/refine.hpp"
 #include "arm/rrt_connect.hpp"
 #include "arm/swept_check.hpp"
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep::arm {
 namespace {
 
-constexpr double kLeastClearance = 1e-4;  // of the reach: a proof needs some room
-constexpr double kLastGap = 0.05;         // of the reach: what Newton's method closes for a sampler
-constexpr int kLinksWorthThreads = 5;     // smaller arms are refined before a thread has woken
+constexpr int kLinksWorthThreads = 5;  // smaller arms are refined before a thread has woken
 
 Status judge(const Scene& scene, const Task& task, const Path& path) {
   const auto allowed = [&](const Configuration& pose) { return scene.arm().allows(pose); };
@@ -39,7 +38,7 @@ Path by_sampling(const Scene& scene, const Task& task, const GibbsSettings& sett
   Path path(settings.steps + 1, task.start);
   sample_path(scene, task, settings, update, false, path);
   Configuration goal = path.back();
-  if (norm(arm.tip(goal) - task.target) < kLastGap * arm.reach() &&
+  if (norm(arm.tip(goal) - task.target) < kSettings.arm.last_gap * arm.reach() &&
       arm.reach_for(task.target, goal) <= task.tolerance &&
       (scene.distance(goal) > scene.contact() || scene.distance(path.back()) <= 0)) {
     path.back() = goal;
@@ -85,7 +84,8 @@ Result plan(const Scene& scene, const Task& task, Method method, const GibbsSett
   if (!is_in_reach(arm, task)) return {Status::kOutOfReach, {task.start}};
 
   Task aimed = task;
-  aimed.clearance = std::clamp(task.clearance, kLeastClearance * arm.reach(), arm.reach());
+  aimed.clearance =
+      std::clamp(task.clearance, kSettings.arm.least_clearance * arm.reach(), arm.reach());
   aimed.target = aim_point(scene, aimed);
   aimed.tolerance -= norm(aimed.target - task.target);
   if (scene.distance(aimed.target) < scene.contact()) return {Status::kNotFound, {task.start}};

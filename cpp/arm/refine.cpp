@@ -2,24 +2,12 @@
 
 #include "arm/contacts.hpp"
 #include "arm/swept_check.hpp"
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 #include "qp/sweep.hpp"
 
 namespace pathep::arm {
 namespace {
-
-constexpr double kSpacing = 0.3;  // between waypoints, in radians
-constexpr double kNoise = 0.12;   // σ over the spacing: more is smoother, but keeps further off
-constexpr double kRange = 0.3;    // a contact with more slack than this gets no site
-constexpr double kFirstTrust = 0.6, kMostTrust = 1;
-constexpr double kProgress = 3e-3;    // a smaller relative gain in cost is none
-constexpr double kForgiven = 0.03;    // the share of the clearance that may be lacking at no cost
-constexpr double kKept = 0.5;         // the share of the present clearance that a move must keep
-constexpr double kStrongest = 1.5;    // a site's force, over the tension in the path
-constexpr double kSoftening = 1e3;    // lowers the sweep's cap on a site's precision to 1e3 / σ²
-constexpr double kStiffTarget = 1e7;  // over σ²; so the target wins against any site
-constexpr int kMostIterations = 40;
-constexpr int kMostContacts = 12;  // on one segment
 
 class Refiner {
  public:
@@ -30,8 +18,8 @@ class Refiner {
         path_(std::move(path)),
         segments_(static_cast<int>(path_.size()) - 1),
         spacing_(length_of(path_) / segments_),
-        variance_(square(kNoise * spacing_)),
-        rows_(std::min(kMostContacts, 2 * scene.pairs()) + links_),
+        variance_(square(kSettings.refinement.noise * spacing_)),
+        rows_(std::min(kSettings.refinement.most_contacts, 2 * scene.pairs()) + links_),
         chain_({2 * links_, links_, rows_, segments_, links_, true, true, false}),
         limits_(std::size_t(rows_) * segments_),
         names_(limits_.size()),
@@ -50,17 +38,20 @@ class Refiner {
 
   Refined run() {
     Refined best;
-    for (int iteration = 0, stalls = 0; iteration < kMostIterations; ++iteration) {
+    for (int iteration = 0, stalls = 0; iteration < kSettings.refinement.most_iterations;
+         ++iteration) {
       checkpoint();
-      const double shortfall = contacts_.find(path_, kRange);
-      const double cost = length_of(path_) * (1 + std::max(shortfall - kForgiven, 0.0));
-      stalls = cost < (1 - kProgress) * best.cost ? 0 : stalls + 1;
-      const bool settled = at_mean_ && shortfall < kForgiven && cost < (1 + kProgress) * best.cost;
+      const double shortfall = contacts_.find(path_, kSettings.refinement.range);
+      const double cost =
+          length_of(path_) * (1 + std::max(shortfall - kSettings.refinement.forgiven, 0.0));
+      stalls = cost < (1 - kSettings.refinement.progress) * best.cost ? 0 : stalls + 1;
+      const bool settled = at_mean_ && shortfall < kSettings.refinement.forgiven &&
+                           cost < (1 + kSettings.refinement.progress) * best.cost;
       if (cost < best.cost) best = {path_, cost};
       if (stalls >= (settled ? 1 : 3)) break;
       if (stalls > 0) trust_ *= 0.5;
       fit_sites();
-      move_toward_mean(kKept * (1 - shortfall) * task_.clearance);
+      move_toward_mean(kSettings.refinement.kept * (1 - shortfall) * task_.clearance);
     }
     return best;
   }
@@ -89,7 +80,7 @@ class Refiner {
   // A site keeps its factor from the last linearisation, moved with its bound.
   void write_sites(int i) {
     int* names = &names_[std::size_t(i) * rows_];
-    std::array<Factor, kMostContacts + kMostLinks> factors;
+    std::array<Factor, kSettings.refinement.most_contacts + kMostLinks> factors;
     const auto known = factors.begin() + chain_.row_count(i);
     for (int row = 0; row < chain_.row_count(i); ++row) {
       const Site& site = chain_.site(i, row);
@@ -100,7 +91,7 @@ class Refiner {
     const auto add = [&](int name, Interval bounds) {
       chain_.set_row(i, count, row_);
       Site& site = chain_.site(i, count);
-      limits_[chain_.index(site)] = {bounds, bounds, variance_ * kSoftening};
+      limits_[chain_.index(site)] = {bounds, bounds, variance_ * kSettings.refinement.softening};
       site.clear();
       const auto old =
           std::find_if(factors.begin(), known, [&](const Factor& f) { return f.name == name; });
@@ -112,10 +103,11 @@ class Refiner {
     };
 
     std::vector<Contact>& contacts = contacts_.on_segment(i);
-    if (contacts.size() > kMostContacts) {
-      std::nth_element(contacts.begin(), contacts.begin() + kMostContacts, contacts.end(),
+    if (contacts.size() > kSettings.refinement.most_contacts) {
+      std::nth_element(contacts.begin(), contacts.begin() + kSettings.refinement.most_contacts,
+                       contacts.end(),
                        [](const Contact& a, const Contact& b) { return a.slack < b.slack; });
-      contacts.resize(kMostContacts);
+      contacts.resize(kSettings.refinement.most_contacts);
     }
     for (const Contact& contact : contacts) {
       row_ << contact.normal, (contact.share - 1) * contact.normal;
@@ -142,10 +134,11 @@ class Refiner {
     const Point tip = kinematics.joints[links_];
     auto weight = chain_.end_precision().topLeftCorner(links_, links_);
     weight.setZero();
-    weight.diagonal().setConstant((links_ == 2 ? kStiffTarget : 0.3 * spacing_) / variance_);
+    weight.diagonal().setConstant(
+        (links_ == 2 ? kSettings.refinement.stiff_target : 0.3 * spacing_) / variance_);
     for (const Point axis : {Point{1, 0}, Point{0, 1}}) {
       const Configuration row = arm_.gradient(kinematics, links_ - 1, tip, axis) / arm_.reach();
-      weight += (kStiffTarget / variance_) * row.lazyProduct(row.transpose());
+      weight += (kSettings.refinement.stiff_target / variance_) * row.lazyProduct(row.transpose());
     }
     chain_.end_shift().head(links_) = weight.lazyProduct(in_chain(path_.back()));
   }
@@ -153,7 +146,7 @@ class Refiner {
   // Where a gap is too narrow for the clearance, opposing sites would push ever harder. With their
   // forces limited they settle on its middle.
   void limit_forces() {
-    const double strongest = kStrongest * spacing_ / variance_;
+    const double strongest = kSettings.refinement.strongest * spacing_ / variance_;
     chain_.for_each_site([&](int, Site& site) {
       if (bounds_of(site).upper < kInfinity) return;
       site.shift = std::min(site.shift, site.precision * bounds_of(site).lower + strongest);
@@ -178,7 +171,8 @@ class Refiner {
       if (miss > task_.tolerance || !trial_keeps(margin)) continue;
       path_.swap(trial_);
       at_mean_ = share == 1;
-      trust_ = tries == 0 ? std::min(1.5 * trust_, kMostTrust) : share * farthest;
+      trust_ =
+          tries == 0 ? std::min(1.5 * trust_, kSettings.refinement.most_trust) : share * farthest;
       return;
     }
   }
@@ -204,15 +198,17 @@ class Refiner {
   SweptCheck swept_check_;
   Vector start_, row_;
   Path trial_;
-  double trust_ = kFirstTrust;  // the farthest that a waypoint may move
-  bool at_mean_ = false;        // the last move went all the way
+  double trust_ = kSettings.refinement.first_trust;  // the farthest that a waypoint may move
+  bool at_mean_ = false;                             // the last move went all the way
 };
 
 }  // namespace
 
 Refined refine(const Scene& scene, const Task& task, const Path& way) {
   const double length = length_of(way);
-  return Refiner(scene, task, subdivided(way, std::clamp(kSpacing, length / 100, length / 6)))
+  return Refiner(
+             scene, task,
+             subdivided(way, std::clamp(kSettings.refinement.spacing, length / 100, length / 6)))
       .run();
 }
 

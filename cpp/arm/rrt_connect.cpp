@@ -3,17 +3,11 @@
 #include "arm/goals.hpp"
 #include "arm/swept_check.hpp"
 #include "arm/tree.hpp"
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep::arm {
 namespace {
-
-constexpr double kLongestStep = 1.5, kShortestStep = 0.05;  // of a tree, in radians
-constexpr double kLocalShare = 0.4;   // of the samples; they are drawn round a node,
-constexpr double kLocalSpread = 1.3;  // within this many radians in each joint
-constexpr double kWorthwhile = 0.97;  // of the shortest length: what a later search must beat
-constexpr double kPromising = 1.2;    // of the shortest length: what refining may yet make up for
-constexpr std::size_t kMostWays = 3;
 
 // In iterations. Two links leave a plane to search, which is soon covered.
 struct SearchEffort {
@@ -22,7 +16,6 @@ struct SearchEffort {
 SearchEffort effort_for(int links) {
   return links == 2 ? SearchEffort{6000, 220} : SearchEffort{32000, 8 * links};
 }
-constexpr int kCostOfAWay = 25;  // shortening one takes about as long as this many iterations
 
 // A joint matters as much as the length of arm that it swings.
 Configuration joint_weights(const Arm& arm) {
@@ -54,14 +47,14 @@ class RrtConnect {
     const SearchEffort effort = effort_for(scene_.arm().links());
     if (ways_.empty()) search(effort.for_any_way);
     for (int left = effort.for_better_ways; left > 0 && !ways_.empty();) {
-      left -= search(left) + kCostOfAWay;
+      left -= search(left) + kSettings.arm.cost_of_a_way;
     }
     return std::move(ways_);
   }
 
  private:
   bool is_worthwhile(const Configuration& goal) const {
-    return (goal - task_.start).norm() < kWorthwhile * shortest_;
+    return (goal - task_.start).norm() < kSettings.arm.worthwhile * shortest_;
   }
 
   // Grows new trees until they meet. Returns the iterations that it used.
@@ -89,7 +82,8 @@ class RrtConnect {
     Tree &tree = forward ? from_start_ : from_goals_, &other = forward ? from_goals_ : from_start_;
     const Configuration wish = sample(tree);
     const int parent = tree.nearest(wish);
-    const double share = std::min(1.0, kLongestStep / (wish - tree[parent].pose).norm());
+    const double share =
+        std::min(1.0, kSettings.arm.longest_step / (wish - tree[parent].pose).norm());
     const Configuration aim = between(tree[parent].pose, wish, share);
     const int node = grow(tree, parent, aim, swept_check_.advance(tree[parent].pose, aim, margin_));
     if (node == Tree::kNone) return false;
@@ -124,8 +118,8 @@ class RrtConnect {
   Configuration sample(const Tree& tree) {
     const Arm& room = goals_.room();
     if (ways_.empty()) {
-      if (draws_.uniform() >= kLocalShare) return anywhere();
-      return around(tree[draws_.below(tree.size())].pose, kLocalSpread);
+      if (draws_.uniform() >= kSettings.arm.local_share) return anywhere();
+      return around(tree[draws_.below(tree.size())].pose, kSettings.arm.local_spread);
     }
     // Roughly, the ellipsoid of poses that could improve on the best way.
     const Configuration& goal = roots_[draws_.below(roots_.size())];
@@ -154,7 +148,7 @@ class RrtConnect {
   // Adds a node toward `aim`, short of any obstacle that ended the proof.
   int grow(Tree& tree, int parent, const Configuration& aim, double proved) {
     const Configuration pose = between(tree[parent].pose, aim, proved == 1 ? 1 : 0.75 * proved);
-    if ((pose - tree[parent].pose).norm() < kShortestStep) return Tree::kNone;
+    if ((pose - tree[parent].pose).norm() < kSettings.arm.shortest_step) return Tree::kNone;
     const double distance = scene_.distance(pose, margin_);
     if (distance < std::min(margin_, tree[parent].distance)) return Tree::kNone;
     return tree.add({pose, parent, distance});
@@ -213,7 +207,7 @@ class RrtConnect {
     if (goals_.are_endless()) end_sooner(path);
     skip_waypoints(path);
     const double length = length_of(path);
-    if (length > kPromising * shortest_) return;
+    if (length > kSettings.arm.promising * shortest_) return;
     shortest_ = std::min(shortest_, length);
     const auto twin = std::find_if(ways_.begin(), ways_.end(),
                                    [&](const Path& way) { return go_the_same_way(way, path); });
@@ -223,7 +217,8 @@ class RrtConnect {
     }
     const auto longer = [&](const Path& way) { return length_of(way) > length; };
     ways_.insert(std::find_if(ways_.begin(), ways_.end(), longer), std::move(path));
-    while (ways_.size() > kMostWays || length_of(ways_.back()) > kPromising * shortest_) {
+    while (ways_.size() > kSettings.arm.most_ways ||
+           length_of(ways_.back()) > kSettings.arm.promising * shortest_) {
       ways_.pop_back();
     }
   }

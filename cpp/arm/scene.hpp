@@ -6,7 +6,7 @@
 
 #include "arm/arm.hpp"
 #include "geometry/shape.hpp"
-#include "math/simd.hpp"
+#include "math/simd_functions.hpp"
 
 namespace pathep::arm {
 

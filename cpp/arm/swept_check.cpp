@@ -1,13 +1,10 @@
 #include "arm/swept_check.hpp"
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep::arm {
 namespace {
-
-// Steps aim at this share of the margin, so that a blocked motion crosses it in a few.
-constexpr double kFloor = 0.7;
-constexpr int kMostSteps = 1 << 20;  // a motion that needs more is left unproved
 
 // How long both ends of the link stay `floor` in front of the shape's supporting line.
 double time_in_front(const Motion& motion, const Kinematics& kinematics, int link,
@@ -46,7 +43,7 @@ double SweptCheck::advance(const Configuration& from, const Configuration& to, d
   std::fill(safe_until_.begin(), safe_until_.end(), 0.0);
   std::fill(margins_.begin(), margins_.end(), margin);
   double now = 0;
-  for (int step = 1; step < kMostSteps; ++step) {
+  for (int step = 1; step < kSettings.arm.most_steps; ++step) {
     if (step % 64 == 0) checkpoint();
     scene_.arm().place(from + now * change, kinematics_);
     const double next = safe_until(motion, now, margin);
@@ -69,7 +66,8 @@ double SweptCheck::safe_until(const Motion& motion, double now, double margin) {
       const Pack known = simd::load<Pack>(until);
       if (!simd::any(known < next)) continue;
       const Pack least = scene_.least_distances(kinematics_, link, first);
-      const Pack quick = least >= margin ? now + (least - kFloor * margin) * slowness : Pack{};
+      const Pack quick =
+          least >= margin ? now + (least - kSettings.arm.floor * margin) * slowness : Pack{};
       const Pack better = simd::max(known, quick);
       simd::store(until, better);
       if (!simd::any(better < next)) continue;
@@ -88,7 +86,7 @@ double SweptCheck::safe_until(const Motion& motion, double now, double margin) {
         double& own_margin = margins_[link * shapes + first + lane];
         if (now == 0) own_margin = std::max(std::min(margin, 0.999 * distance), scene_.contact());
         if (!(distance >= own_margin)) return now;
-        const double floor = kFloor * own_margin;
+        const double floor = kSettings.arm.floor * own_margin;
         until[lane] =
             now + std::max((distance - floor) * slowness,
                            time_in_front(motion, kinematics_, link, shape, normal, floor));

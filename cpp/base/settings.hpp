@@ -21,9 +21,9 @@ struct ByEffort {
 
 struct Settings {
   struct Scaling {
-    // With no noise, λ is the cost of a control that no user would notice; more for an end cost's
-    // quadrature, which takes differences of cost/λ.
-    double noise_free_cost = 1e-12, noise_free_cost_with_quadrature = 1e-9;
+    // With no noise, λ is the cost of a control that no user would notice; more with an end cost,
+    // whose quadrature takes differences of cost/λ.
+    double noise_free_cost = 1e-12, noise_free_cost_with_end_cost = 1e-9;
     // Its deviation is at most this share of any length. Only the least counts, so no far one does.
     double noise_free_share = 3e-5;
     int response_steps = 8;  // in which a control is taken to reach whatever it moves
@@ -60,7 +60,9 @@ struct Settings {
     // identified models have tiny entries where the plant has none. It looks so many lags on.
     double negligible_response = 0.2;
     int response_lookahead = 3;
-    double movable_response = 1e-2;  // from this share on, such a step still keeps its true limit
+    // Such a step still keeps its true limit. Below this share, only if the controls have bounds:
+    // they would be absurd.
+    double movable_response = 1e-2;
     // The ancillary controller cancels a step's noise in this many steps.
     int ancillary_steps = 10;
     // Input back-off, over margin × that controller's deviation: saturation only delays it.
@@ -103,7 +105,8 @@ struct Settings {
     double laxity_per_stage = 0.03;
     int end_stages = 5;  // their sites owe more to where the window ends than to their own steps
     double largest_condition = 1e12;  // keeps four digits in the first control
-    int most_sweeps = 2000;           // in one solve, so that it always ends
+    double damping = 0.5;    // where there is no time for the fall-back, it ends most oscillations
+    int most_sweeps = 2000;  // in one solve, so that it always ends
   } ep;
 
   struct InteriorPoint {
@@ -136,9 +139,11 @@ struct Settings {
     // A two-sided limit is a spring of this stiffness × width⁻², a uniform density's by a quarter,
     double spring = 3;
     double widest_interval = 40;  // unless it is so many deviations of a horizon's noise wide
-    // A local model serves as far as it errs by less than this share of what it predicts, and is
-    // made again when the plan's end has moved so that it errs by that share.
-    double trusted_error = 0.3, stale_error = 0.05;
+    double like_spring = 1.5;  // a last stage up to so many times as stiff is as good as the tail
+    // A cost's expansion serves if it errs by less than this share of what it predicts. A local
+    // model
+    // is made again when the plan's end has moved so that it errs by that share.
+    double trusted_cost_error = 0.3, stale_error = 0.05;
     int local_steps = 64;  // that its table serves at most; the plan's end has moved on by then
     double local_accuracy = 1e-6;  // the relative change in a step at which its recursion stops
   } terminal_cost;
@@ -191,6 +196,7 @@ struct Settings {
     double score_error = 0.01;  // of a real-time score, over the control cost
     // Σ Δw² between calls that the plant's noise does not explain; it gives about 1 a control.
     double surprise = 6, surprise_per_control = 3, surprise_of_effort = 0.05;
+    double safe_share = 0.7;  // of the noise that would change the best mode, to first order
     // Calls between weighings, between searches for updates, and at most between those for trouble.
     int weighing_period = 4, update_pause = 4, longest_pause = 16;
     std::size_t most_branches = 4;  // followed on from one branching; more multiply the work
@@ -214,7 +220,153 @@ struct Settings {
     double idle = 0.1, stale = 0.03;
     double graze = 0.5;  // the least cosine between neighbouring normals of a path that only grazes
   } obstacles;
-  // OTHERS
+
+  // Routes round obstacles.
+  struct Detours {
+    // Each costs a solve, and they are tried shortest first.
+    std::size_t most_detours = 8, most_swerves = 4;
+    // Over the shortest; a longer one is not the cheapest.
+    double longest_route = 1.5;
+    // The most arc to a chord in a stretch that one search can serve.
+    double straight = 1.25;
+    // The share of a stretch within which a shape may bend it.
+    double near = 0.05;
+    // The polygon round a disc is then 3.5% wider.
+    int disc_corners = 12;
+    // Among hundreds of shapes, showing that a goal is shut off would take seconds.
+    std::size_t most_arrivals = 200000, most_pairs = 30000000;
+  } detours;
+
+  // An end cost that is a function. Lengths are in the cavity's deviations, and energy is −log
+  // density.
+  struct EndCost {
+    // Moves of a lattice onto a basin, and fourfold widenings while it finds no finite cost.
+    int most_placements = 48, most_widenings = 5;
+    // Of Newton's method, in radii of the lattice: beyond, its fit says nothing.
+    double longest_jump = 4;
+    // Means this near, in their own deviations, are one hill.
+    double same_basin = 1.5;
+    // A hollow with a lower pass than this is no basin, as noise crosses it.
+    double basin_depth = 2;
+    // Past these the density is softened, so that a double keeps six decimals of it.
+    double farthest = 100, largest_energy = 1e10;
+    // Fits that fail, and those that move the insets, before each is left alone so that the loop
+    // ends.
+    int most_failures = 3, refits_with_live_insets = 3;
+    // The heaviest damping of a site that oscillates.
+    double least_update = 0.05;
+    // Along each end state, each way, to find the edge of a region.
+    int probes = 16;
+    // The rings of the scan double from the bulk of the cavity, to past its tail at least.
+    double first_radius = 4, least_radius = 16, largest_radius = 1e10;
+    // Above the lowest energy; such a basin has no weight in a double.
+    double out_of_contention = 40;
+    // They bound the time on a cost with many hollows.
+    int most_fits = 48, most_basins = 16;
+    // Random points, if the scan finds no finite cost: about a second of them.
+    int points_of_last_resort = 1000000, octaves_of_last_resort = 13;
+    // A rise between neighbours that may hide a narrow basin, and so is looked at closer.
+    double steep_rise = 8;
+    int most_zooms = 16;
+    // From a seed to a known basin, to see whether a pass lies between.
+    int points_on_the_way = 24;
+  } end_cost;
+
+  struct Sampler {
+    // The effective share of the samples at which they are resampled; the usual choice.
+    double least_evenness = 0.5;
+    // The weights are looked at less often while they lose less than this between two looks.
+    double slow_loss = 0.1;
+    int longest_weighing_period = 8;
+    // Islands grow as this × √samples, so that both their number and their size keep growing.
+    double smallest_island = 2048, island_growth = 12;
+    // Draws on a lattice are not independent, so the error of the evidence must come from the
+    // spread of the islands, and that takes several.
+    int fewest_on_lattice = 4096, fewest_islands_on_lattice = 8;
+    // With fewer ancestors than these, the spread says nothing of the error.
+    int fewest_paths = 3, fewest_families = 10, samples_per_family = 4000;
+    // EP's weights are rough, so a mode is sampled unless it is far lighter than this, and with
+    // that much more than its weight.
+    double lightest_mode = 1e-5, extra_share = 0.05;
+    // Of the samples: they follow no mode, in case EP missed one.
+    double undecided_share = 0.25;
+    // Fewer would only add variance.
+    int fewest_per_mode = 16;
+    // Of a site whose limit is not linear, as it is right only near the plan.
+    double kept_precision = 0.15;
+  } sampler;
+
+  struct Grid {
+    // The grid's extent, and the part that edges do not disturb, in deviations of the closed loop,
+    double reach = 7, trusted = 4;
+    // and in those of the uncontrolled plant.
+    double reach_of_noise = 20, trusted_of_noise = 4;
+    // From here the axes are turned, or most nodes would be wasted.
+    double strong_correlation = 0.8;
+    // Below the integrand's largest log; it leaves an error of 1e-8.
+    double negligible = 19;
+    // The deviations that one Gauss rule covers, and bounds on the work for one integral.
+    double panel = 16;
+    int most_panels = 4, most_zooms = 12;
+    // In deviations; wider cells cannot resolve a corner.
+    double widest_cell = 0.5;
+    // In the log; an interpolant that overshoots by more is ringing.
+    double harmless_bulge = 0.02;
+    // A row that the noise moves by less than these shares, of a cell and of what it does a step
+    // later, would be a jump in the table.
+    double share_of_cell = 0.15, share_of_later_move = 0.03;
+  } grid;
+
+  struct Hazard {
+    // The noise that decides a row is the last one, within so many steps, whose response is over
+    // this share of the next's.
+    int longest_lag = 4;
+    double negligible = 0.02;
+  } hazard;
+
+  // Angles are in radians.
+  struct Arm {
+    // Of the reach: the room that a proof needs, and what Newton's method closes for a sampler.
+    double least_clearance = 1e-4, last_gap = 0.05;
+    // Of a distance that cannot be increased; all of it would leave no room.
+    double attainable = 0.95;
+    // Steps aim at this share of the margin, so that a blocked motion crosses it in a few. A motion
+    // that needs too many is left unproved.
+    double floor = 0.7;
+    int most_steps = 1 << 20;
+    // Of inverse kinematics, ever farther from the start.
+    int first_seeds = 12;
+    // Of a tree.
+    double longest_step = 1.5, shortest_step = 0.05;
+    // This share of the samples is drawn so near a node, which finds narrow passages.
+    double local_share = 0.4, local_spread = 1.3;
+    // Of the shortest length: what a later search must beat, and what refining may yet make up for.
+    double worthwhile = 0.97, promising = 1.2;
+    // Paths that are kept; shortening one takes about as long as so many iterations.
+    std::size_t most_ways = 3;
+    int cost_of_a_way = 25;
+  } arm;
+
+  // Of an arm's path, by EP.
+  struct Refinement {
+    // Between waypoints, and σ over that: more is smoother, but keeps further off.
+    double spacing = 0.3, noise = 0.12;
+    // A contact with more slack gets no site, and a segment has no more than so many.
+    double range = 0.3;
+    int most_contacts = 12;
+    // The farthest that a waypoint may move, as contacts are linearised.
+    double first_trust = 0.6, most_trust = 1;
+    // A smaller relative gain in cost is none.
+    double progress = 3e-3;
+    int most_iterations = 40;
+    // Shares of the clearance: what may be lacking at no cost, and what a move must keep.
+    double forgiven = 0.03, kept = 0.5;
+    // A site's force, over the tension in the path.
+    double strongest = 1.5;
+    // The sweep's cap on a site's precision is lowered by this, and the target's, × σ², is that: so
+    // the target wins against any site.
+    double softening = 1e3, stiff_target = 1e7;
+  } refinement;
 };
 
 inline constexpr Settings kSettings;

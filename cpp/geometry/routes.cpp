@@ -3,16 +3,14 @@
 #include <cstdint>
 #include <queue>
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 #include "math/random.hpp"
 
 namespace pathep {
 namespace {
 
-constexpr int kDiscCorners = 12;
-constexpr double kLargestTurn = 2 * M_PI / kDiscCorners;  // at a corner of a ring
-// Among hundreds of shapes, showing that a goal is shut off would take seconds.
-constexpr std::size_t kMostArrivals = 200000, kMostPairs = 30000000;
+constexpr double kLargestTurn = 2 * M_PI / kSettings.detours.disc_corners;  // at a corner of a ring
 constexpr int kStart = 0, kGoal = 1;
 
 // A place to turn. With `side` 1 its shape is passed on the route's left, and with −1 on the right.
@@ -96,7 +94,9 @@ class Router {
       const auto [least, index] = open.top();
       open.pop();
       if (!found.empty() && least > query_.longest * found[0].length) break;
-      if (arrivals_.size() > kMostArrivals || pairs_ > kMostPairs) break;
+      if (arrivals_.size() > kSettings.detours.most_arrivals ||
+          pairs_ > kSettings.detours.most_pairs)
+        break;
       const Arrival here = arrivals_[index];
       if (!is_new(here)) continue;
       if (here.corner == kGoal) {

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
+
 namespace pathep::grid {
 namespace {
 
 constexpr double kRounding = 1e-12;
-// A row that the noise moves by less than these shares, of a cell and of what it does a step later,
-// would be a jump in the table.
-constexpr double kShareOfCell = 0.15, kShareOfLaterMove = 0.03;
 constexpr double kCornerInset = 1e-5;  // of the outline's extent
 
 // Where bounds.lower <= slope z + rest <= bounds.upper.
@@ -107,7 +106,8 @@ void Domain::add_cut(HalfPlane cut) {
   const double cell = frame_->region[1].width() / nodes_;
   const double step_later = std::abs(frame_->to_eta.row(1).dot(frame_->basis.col(0)));
   const double unresolved =
-      std::abs(cut.on_xi[1]) * std::min(kShareOfCell * cell, kShareOfLaterMove * step_later);
+      std::abs(cut.on_xi[1]) * std::min(kSettings.grid.share_of_cell * cell,
+                                        kSettings.grid.share_of_later_move * step_later);
   if (cut.on_xi[0] == 0) {
     across_ = intersection(across_, solve(cut.bounds, cut.on_xi[1], 0));
   } else if (frame_->rank == 1 && !is_first_ && std::abs(cut.on_xi[0]) < unresolved) {

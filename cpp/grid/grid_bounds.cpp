@@ -4,17 +4,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "math/linear_algebra.hpp"
 
 namespace pathep::grid {
 namespace {
 
-// In deviations of the closed loop, which has both the planning noise and the plant's.
-constexpr double kReach = 7, kTrusted = 4;
-constexpr double kReachOfNoise = 20, kTrustedOfNoise = 4;  // in those of the uncontrolled plant
 constexpr double kSingular = 1e-10;  // of the determinant of a correlation matrix
-constexpr double kStrongCorrelation = 0.8;
-constexpr double kNoNoise = 1e-7;  // stands for the noise of a step that has none
+constexpr double kNoNoise = 1e-7;    // stands for the noise of a step that has none
 
 Square padded_or_zero(const Series& series, Step step) {
   return series.empty() ? Square::Zero() : pad<Square>(series.matrix(step));
@@ -33,7 +30,8 @@ Square planning_noise(const Problem& problem, const PassiveDynamics& passive, St
 // Turns the axes of two noises to those of a tube that lies thinly across them.
 void align(Square& basis, const Square& covariance) {
   const Square seen = basis.inverse() * covariance * basis.inverse().transpose();
-  if (square(seen(0, 1)) < square(kStrongCorrelation) * seen(0, 0) * seen(1, 1)) return;
+  if (square(seen(0, 1)) < square(kSettings.grid.strong_correlation) * seen(0, 0) * seen(1, 1))
+    return;
   basis = basis * Square(spectrum(seen).vectors);
 }
 
@@ -62,7 +60,10 @@ GridBounds::GridBounds(const Problem& problem, const PassiveDynamics& passive, S
 GridBounds::Tube GridBounds::follow(const Problem& problem, const PassiveDynamics& passive,
                                     const Point& start, const Plan* plan) const {
   const int n = problem.states, m = problem.controls;
-  Tube tube{{start}, {}, plan ? kReach : kReachOfNoise, plan ? kTrusted : kTrustedOfNoise};
+  Tube tube{{start},
+            {},
+            plan ? kSettings.grid.reach : kSettings.grid.reach_of_noise,
+            plan ? kSettings.grid.trusted : kSettings.grid.trusted_of_noise};
   const auto first = pad<Square>(problem.linear.transition.matrix(front_));
   const Square noise = planning_noise(problem, passive, front_);
   Square covariance =

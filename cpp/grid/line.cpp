@@ -3,24 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "grid/gauss_legendre.hpp"
 
 namespace pathep::grid {
 namespace {
 
-constexpr double kNegligible = 19;  // below the integrand's largest log
-constexpr double kPanel = 16;       // the deviations that one Gauss rule covers
-constexpr int kMostPanels = 4, kMostZooms = 12;
-constexpr double kWidestCell = 0.5;
 constexpr int kPoints = GaussLegendre::kPoints;
 
 }  // namespace
 
 Vector& Line::reset(const Axis& axis, Profile profile) {
   axis_ = axis;
-  profile_ = profile == Profile::kRough && axis.spacing > kWidestCell ? Profile::kSmooth : profile;
+  profile_ = profile == Profile::kRough && axis.spacing > kSettings.grid.widest_cell
+                 ? Profile::kSmooth
+                 : profile;
   values_.resize(axis.count);
-  const int room = std::max(axis.count, kMostPanels * kPoints);
+  const int room = std::max(axis.count, kSettings.grid.most_panels * kPoints);
   for (Eigen::ArrayXd* array : {&points_, &logs_, &weights_}) {
     if (array->size() < room) array->resize(room);
   }
@@ -42,16 +41,16 @@ Interval Line::find_window(Interval interval) {
   for (int node = left; node <= last; ++node) {
     const double log = log_at(node), beyond = axis_[node] - eta_;
     top = std::max(top, log);
-    if (log > top - kNegligible) {
+    if (log > top - kSettings.grid.negligible) {
       right = node;
-    } else if (profile_ == Profile::kConcave
-                   ? top > -kInfinity
-                   : beyond > 0 && largest_ - 0.5 * square(beyond) < top - kNegligible) {
+    } else if (profile_ == Profile::kConcave ? top > -kInfinity
+                                             : beyond > 0 && largest_ - 0.5 * square(beyond) <
+                                                                 top - kSettings.grid.negligible) {
       break;
     }
   }
   if (top == -kInfinity) return interval;  // it may lie between two nodes
-  while (log_at(left) <= top - kNegligible && left < right) ++left;
+  while (log_at(left) <= top - kSettings.grid.negligible && left < right) ++left;
   from_ = left;
   return intersection({axis_[left - 1], axis_[right + 1]}, interval);
 }
@@ -86,9 +85,10 @@ double Line::sum_cells(Interval window) {
 // Where the nodes are far apart against the noise, the rule narrows in on the integrand.
 double Line::sum_gauss_points(Interval window) {
   const GaussLegendre& rule = GaussLegendre::rule();
-  for (int zoom = 0; zoom < kMostZooms; ++zoom) {
-    const double wanted = profile_ == Profile::kConcave ? 1 : std::ceil(window.width() / kPanel);
-    const int panels = static_cast<int>(std::clamp<double>(wanted, 1, kMostPanels));
+  for (int zoom = 0; zoom < kSettings.grid.most_zooms; ++zoom) {
+    const double wanted =
+        profile_ == Profile::kConcave ? 1 : std::ceil(window.width() / kSettings.grid.panel);
+    const int panels = static_cast<int>(std::clamp<double>(wanted, 1, kSettings.grid.most_panels));
     const double width = window.width() / panels;
     count_ = panels * kPoints;
     for (int panel = 0; panel < panels; ++panel) {
@@ -100,7 +100,7 @@ double Line::sum_gauss_points(Interval window) {
       logs_[k] = stencil.of_logs(&values_[stencil.first()], headroom(profile_)) -
                  0.5 * square(points_[k] - eta_);
     }
-    const double floor = logs_.head(count_).maxCoeff() - kNegligible;
+    const double floor = logs_.head(count_).maxCoeff() - kSettings.grid.negligible;
     int left = 0, right = count_ - 1;
     while (left < right && logs_[left] < floor) ++left;
     while (right > left && logs_[right] < floor) --right;

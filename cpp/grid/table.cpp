@@ -26,8 +26,8 @@ double Stencil::tamed(const double* values, double smooth, double chord) const {
   double allowed = left * right > 0 ? (std::abs(left) < std::abs(right) ? left : right) : 0;
   if (!std::isfinite(allowed)) allowed = 0;
   const double wanted = smooth - chord;
-  const bool tame = wanted >= std::min(allowed, 0.0) - kHarmlessBulge &&
-                    wanted <= std::max(allowed, 0.0) + kHarmlessBulge;
+  const bool tame = wanted >= std::min(allowed, 0.0) - kSettings.grid.harmless_bulge &&
+                    wanted <= std::max(allowed, 0.0) + kSettings.grid.harmless_bulge;
   return tame ? smooth : chord + allowed / 2;
 }
 

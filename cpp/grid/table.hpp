@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "base/types.hpp"
 
 namespace pathep::grid {
@@ -41,8 +42,6 @@ class Stencil {
   double of_logs(const double* values, double headroom) const;
 
  private:
-  static constexpr double kHarmlessBulge = 0.02;  // in the log
-
   double tamed(const double* values, double smooth, double chord) const;
 
   int first_ = 0, size_ = 1, left_ = 0;  // the position is between nodes left_ and left_ + 1
@@ -73,7 +72,7 @@ inline double Stencil::of_logs(const double* values, double headroom) const {
     return weights_[k] * values[k] + weights_[k + 1] * values[k + 1];
   };
   const double smooth = pair(0) + pair(2) + pair(4);
-  return std::abs(smooth - chord) < kHarmlessBulge
+  return std::abs(smooth - chord) < kSettings.grid.harmless_bulge
              ? smooth
              : std::min(tamed(values, smooth, chord), std::max(near[0], near[1]) + headroom);
 }

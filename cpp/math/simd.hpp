@@ -1,22 +1,38 @@
-// Short vectors of doubles. Code written over a type V runs on one double or on a Pack of them:
+// Short vectors. Code written over a type V runs on one number or on a vector of them:
 // arithmetic, comparisons and ?: are the compiler's, and the rest is here.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 
 #include "base/types.hpp"
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 #define PATHEP_INLINE inline __attribute__((always_inline))
 
 namespace pathep::simd {
 
-#ifdef __AVX__
-inline constexpr int kLanes = 4;
+#if defined(__AVX512F__)
+inline constexpr int kDoubleLanes = 8;
+#elif defined(__AVX2__)
+inline constexpr int kDoubleLanes = 4;
 #else
-inline constexpr int kLanes = 2;
+inline constexpr int kDoubleLanes = 2;
 #endif
+inline constexpr int kFloatLanes = 2 * kDoubleLanes;
+// A Pack runs along a small matrix or an arm, which would leave the widest vectors half empty.
+inline constexpr int kLanes = std::min(kDoubleLanes, 4);
+
+using Doubles = double __attribute__((vector_size(8 * kDoubleLanes)));
+using Floats = float __attribute__((vector_size(4 * kFloatLanes)));
+using Ints = std::int32_t __attribute__((vector_size(4 * kFloatLanes)));
+using Bits = std::uint32_t __attribute__((vector_size(4 * kFloatLanes)));
 
 template <int Lanes>
 struct PackOf;
@@ -38,22 +54,36 @@ using Pack = typename PackOf<Lanes>::Type;
 template <class V>
 inline constexpr int kLanesOf = sizeof(V) / sizeof(double);
 
-template <class V>
-PATHEP_INLINE V load(const double* from) {
+template <class To, class From>
+PATHEP_INLINE To reinterpret(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class V, class Number>
+PATHEP_INLINE V load(const Number* from) {
   V value;
   std::memcpy(&value, from, sizeof(V));
   return value;
 }
 
-template <class V>
-PATHEP_INLINE void store(double* to, V value) {
+template <class V, class Number>
+PATHEP_INLINE void store(Number* to, V value) {
   std::memcpy(to, &value, sizeof(V));
 }
 
 template <class V>
 PATHEP_INLINE V fill(double value) {
-  return value - V{};
+  if constexpr (std::is_same_v<V, Floats>) {
+    return static_cast<float>(value) - V{};
+  } else {
+    return value - V{};
+  }
 }
+
+PATHEP_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
 
 template <class V>
 PATHEP_INLINE V min(V a, V b) {
@@ -74,6 +104,31 @@ PATHEP_INLINE bool any(Mask mask) {
   } else {
     return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
   }
+}
+
+// A bit for each lane of a comparison of Doubles or of Floats.
+template <class Mask>
+PATHEP_INLINE std::uint64_t lane_bits(Mask mask) {
+  constexpr bool kOfDoubles = sizeof(mask[0]) == sizeof(double);
+#if defined(__AVX512F__)
+  const auto lanes = reinterpret<__m512i>(mask);
+  return kOfDoubles ? _mm512_movepi64_mask(lanes) : _mm512_movepi32_mask(lanes);
+#elif defined(__AVX2__)
+  return kOfDoubles ? _mm256_movemask_pd(reinterpret<__m256d>(mask))
+                    : _mm256_movemask_ps(reinterpret<__m256>(mask));
+#elif defined(__SSE2__)
+  return kOfDoubles ? _mm_movemask_pd(reinterpret<__m128d>(mask))
+                    : _mm_movemask_ps(reinterpret<__m128>(mask));
+#else
+  std::uint64_t bits = 0;
+  for (int i = 0; i < (kOfDoubles ? kDoubleLanes : kFloatLanes); ++i) bits |= mask[i] & (1 << i);
+  return bits;
+#endif
+}
+
+// NaN is within no interval.
+PATHEP_INLINE std::uint64_t lanes_within(Doubles values, Interval interval) {
+  return lane_bits((values >= interval.lower) & (values <= interval.upper));
 }
 
 template <class V>
@@ -122,25 +177,6 @@ PATHEP_INLINE void transpose(V* tile) {
     tile[2] = V{ab_even[2], ab_even[3], cd_even[2], cd_even[3]};
     tile[3] = V{ab_odd[2], ab_odd[3], cd_odd[2], cd_odd[3]};
   }
-}
-
-// Applies one of Eigen's array functions to every lane.
-template <class V, class Function>
-PATHEP_INLINE V through_eigen(V v, Function function) {
-  Eigen::Array<double, kLanesOf<V>, 1> lanes;
-  store(lanes.data(), v);
-  lanes = function(lanes);
-  return load<V>(lanes.data());
-}
-
-template <class V>
-PATHEP_INLINE V exp(V v) {
-  return through_eigen(v, [](const auto& lanes) { return lanes.exp(); });
-}
-
-template <class V>
-PATHEP_INLINE V log(V v) {
-  return through_eigen(v, [](const auto& lanes) { return lanes.log(); });
 }
 
 }  // namespace pathep::simd

@@ -8,7 +8,7 @@
 
 #include <cstddef>
 
-#include "math/simd.hpp"
+#include "math/simd_functions.hpp"
 
 namespace pathep {
 

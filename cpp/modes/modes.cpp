@@ -153,7 +153,8 @@ double Modes::safe_drift() {
     double apart = 0;
     for (int i = 0; i < chain.length(); ++i)
       apart += (chain.noise_mean(i) - noises_.col(i)).squaredNorm();
-    least = std::min(least, 0.7 * (modes_[0].score() - modes_[mode].score() + kModes.hysteresis) /
+    least = std::min(least, kModes.safe_share *
+                                (modes_[0].score() - modes_[mode].score() + kModes.hysteresis) /
                                 std::sqrt(apart));
   }
   return least;

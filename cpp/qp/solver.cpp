@@ -82,8 +82,8 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
 
   Outcome outcome;
   if (!converged && budget < kSettings.interior_point.least_budget) {
-    converged =
-        iterate(chain, rows, start, {effort, false, 0.5}, budget + 1, chain.length(), budget);
+    converged = iterate(chain, rows, start, {effort, false, kSettings.ep.damping}, budget + 1,
+                        chain.length(), budget);
 
     if (!converged) outcome.status = Status::kNotConverged;
   } else if (!converged) {

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep {
 namespace {
 
-constexpr int kLongestLag = 4;
-constexpr double kNegligible = 0.02;  // a response, against that of one step later
-constexpr double kOutOfRange = 9;     // deviations; the generator's normals end before this
+constexpr double kOutOfRange = 9;  // deviations; the generator's normals end before this
 
 struct Response {
   double noise, control;
@@ -35,12 +34,14 @@ RowDeviations::Row row_deviation(const Problem& plant, const NoiseFactors& noise
                                  int row, Step step) {
   const bool on_control =
       !set.control_matrix.empty() && !set.control_matrix.matrix(step).row(row).isZero(0);
-  const int longest = on_control ? 0 : std::min(plant.states - 1, kLongestLag);
+  const int longest = on_control ? 0 : std::min(plant.states - 1, kSettings.hazard.longest_lag);
   Response now = response(plant, noise, set, row, step, 0);
   int lag = 0;
   for (; lag < longest; ++lag) {
     const Response later = response(plant, noise, set, row, step, lag + 1);
-    if (now.noise > kNegligible * later.noise || now.control > kNegligible * later.control) break;
+    if (now.noise > kSettings.hazard.negligible * later.noise ||
+        now.control > kSettings.hazard.negligible * later.control)
+      break;
     now = later;
   }
   return {lag, std::isfinite(now.noise) ? now.noise : 0};

@@ -24,7 +24,7 @@ struct Twin {
 
 // In (0, 1], with all its digits near 0.
 PATHEP_INLINE Floats uniform(Bits bits) {
-  return to_floats(reinterpret<Ints>(bits >> 1)) * 0x1p-31F + 0x1p-32F;
+  return simd::to_floats(reinterpret<Ints>(bits >> 1)) * 0x1p-31F + 0x1p-32F;
 }
 
 // Gives the samples, in the order of where their intervals lie, the points of a randomly shifted
@@ -36,10 +36,12 @@ void draw_lattice(const NoiseSource& source, int block, const float* lower, cons
   constexpr std::uint32_t kGolden = 0x9E3779B9;
   Ints keys[kVectors], ranks[kVectors] = {}, lane;
   for (int i = 0; i < kFloatLanes; ++i) lane[i] = i;
-  const auto clipped = [](Floats x) { return simd::min(simd::max(x, floats(-9)), floats(9)); };
+  const auto clipped = [](Floats x) {
+    return simd::min(simd::max(x, simd::fill<Floats>(-9)), simd::fill<Floats>(9));
+  };
   for (int v = 0; v < kVectors; ++v) {
-    const Floats place = clipped(load_floats(lower + v * kFloatLanes)) +
-                         clipped(load_floats(upper + v * kFloatLanes));
+    const Floats place = clipped(simd::load<Floats>(lower + v * kFloatLanes)) +
+                         clipped(simd::load<Floats>(upper + v * kFloatLanes));
     keys[v] = __builtin_convertvector(place * 0x1p16F, Ints) * kBlock + (lane + v * kFloatLanes);
   }
   std::int32_t each[kBlock];
@@ -52,8 +54,8 @@ void draw_lattice(const NoiseSource& source, int block, const float* lower, cons
                    source.lookahead, source.planned_at})[0];
   for (int v = 0; v < kVectors; ++v) {
     const Bits point = reinterpret<Bits>(ranks[v]) * kGolden + shift;
-    store_bits(out + v * kFloatLanes,
-               point << 1 ^ reinterpret<Bits>(reinterpret<Ints>(point) >> 31));
+    simd::store(out + v * kFloatLanes,
+                point << 1 ^ reinterpret<Bits>(reinterpret<Ints>(point) >> 31));
   }
 }
 
@@ -77,28 +79,29 @@ void invert(const std::uint32_t* bits, const float* lower, const float* upper, f
             float* log_masses) {
   alignas(64) float below[kBlock], above[kBlock];
   for (int i = 0; i < kBlock; i += kFloatLanes) {
-    store_floats(below + i, lanes::upper_tail(lanes::abs(load_floats(lower + i))));
-    store_floats(above + i, lanes::upper_tail(lanes::abs(load_floats(upper + i))));
+    simd::store(below + i, simd::upper_tail(simd::abs(simd::load<Floats>(lower + i))));
+    simd::store(above + i, simd::upper_tail(simd::abs(simd::load<Floats>(upper + i))));
   }
   for (int i = 0; i < kBlock; i += kFloatLanes) {
-    const Floats a = load_floats(lower + i), b = load_floats(upper + i);
-    const Floats tail_a = load_floats(below + i), tail_b = load_floats(above + i);
+    const Floats a = simd::load<Floats>(lower + i), b = simd::load<Floats>(upper + i);
+    const Floats tail_a = simd::load<Floats>(below + i), tail_b = simd::load<Floats>(above + i);
     const Floats left_of_a = a < 0 ? tail_a : 1.0F - tail_a;
     const Floats right_of_b = b > 0 ? tail_b : 1.0F - tail_b;
-    const Floats mass = simd::max(
-        a < 0 ? (b > 0 ? 1.0F - tail_b : tail_b) - tail_a : tail_a - tail_b, floats(1e-30F));
+    const Floats mass =
+        simd::max(a < 0 ? (b > 0 ? 1.0F - tail_b : tail_b) - tail_a : tail_a - tail_b,
+                  simd::fill<Floats>(1e-30F));
     Bits random;
     std::memcpy(&random, bits + i, sizeof random);
-    store_floats(below + i, left_of_a + uniform(random) * mass);
-    store_floats(above + i, right_of_b + uniform(~random) * mass);
-    store_floats(log_masses + i, lanes::log(mass));
+    simd::store(below + i, left_of_a + uniform(random) * mass);
+    simd::store(above + i, right_of_b + uniform(~random) * mass);
+    simd::store(log_masses + i, simd::log(mass));
   }
   for (int i = 0; i < kBlock; i += kFloatLanes) {
-    const Floats left = load_floats(below + i), right = load_floats(above + i);
-    const Floats size = lanes::upper_quantile(simd::min(left, right));
+    const Floats left = simd::load<Floats>(below + i), right = simd::load<Floats>(above + i);
+    const Floats size = simd::upper_quantile(simd::min(left, right));
     const Floats value = left < right ? -size : size;
-    store_floats(values + i,
-                 simd::min(simd::max(value, load_floats(lower + i)), load_floats(upper + i)));
+    simd::store(values + i, simd::min(simd::max(value, simd::load<Floats>(lower + i)),
+                                      simd::load<Floats>(upper + i)));
   }
 }
 
@@ -115,8 +118,8 @@ void draw_bits(const NoiseSource& source, int block, std::uint32_t* __restrict o
 #pragma GCC unroll 4
     for (int k = 0; k < 4; ++k) {
       std::uint32_t* words = out + k * kCounters + first;
-      store_bits(words, bits[k].a);
-      if (kFloatLanes < kCounters) store_bits(words + kFloatLanes, bits[k].b);
+      simd::store(words, bits[k].a);
+      if (kFloatLanes < kCounters) simd::store(words + kFloatLanes, bits[k].b);
     }
   }
 }
@@ -132,11 +135,11 @@ void draw_normals(const NoiseSource& source, int block, double* __restrict out) 
     std::memcpy(&for_radius, bits + i, sizeof(Bits));
     std::memcpy(&for_angle, bits + kHalf + i, sizeof(Bits));
     // The angle covers half a turn, and the bit that uniform() drops picks the half.
-    const Floats length = lanes::sqrt(-2.0F * lanes::log(uniform(for_radius)));
+    const Floats length = simd::sqrt(-2.0F * simd::log(uniform(for_radius)));
     const auto radius = reinterpret<Floats>(reinterpret<Bits>(length) ^ (for_radius << 31));
-    const Floats angle = to_floats(for_angle) * 0x1p-32F;
-    store_floats(normals + i, radius * lanes::cosine(angle));
-    store_floats(normals + kHalf + i, radius * lanes::sine(angle));
+    const Floats angle = simd::to_floats(for_angle) * 0x1p-32F;
+    simd::store(normals + i, radius * simd::cosine(angle));
+    simd::store(normals + kHalf + i, radius * simd::sine(angle));
   }
   std::copy_n(normals, kBlock, out);
 }
@@ -156,8 +159,8 @@ BlockMask draw_truncated(const NoiseSource& source, int block, const double* __r
   }
   BlockMask ordinary = 0, empty = 0;
   for (int i = 0; i < kBlock; i += kFloatLanes) {
-    const Floats low = load_floats(a + i), high = load_floats(b + i);
-    ordinary |= float_lane_bits((high - low > kNarrow) & (low < kFar) & (high > -kFar)) << i;
+    const Floats low = simd::load<Floats>(a + i), high = simd::load<Floats>(b + i);
+    ordinary |= simd::lane_bits((high - low > kNarrow) & (low < kFar) & (high > -kFar)) << i;
   }
   invert(bits, a, b, values, log_ratios);
   for (int i = 0; i < kBlock; ++i) {

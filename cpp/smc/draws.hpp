@@ -2,7 +2,7 @@
 #pragma once
 
 #include "math/random.hpp"
-#include "smc/lanes.hpp"
+#include "smc/block.hpp"
 
 namespace pathep::smc {
 

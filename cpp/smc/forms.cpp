@@ -24,7 +24,7 @@ void LinearForm::subtract_half_square(Columns columns, int at, double* total) co
 BlockMask LinearForm::within(Columns columns, int at, Interval interval) const {
   BlockMask inside = 0;
   for_block(columns, at,
-            [&](int i, Doubles values) { inside |= lanes_within(values, interval) << i; });
+            [&](int i, Doubles values) { inside |= simd::lanes_within(values, interval) << i; });
   return inside;
 }
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "smc/lanes.hpp"
+#include "smc/block.hpp"
 
 namespace pathep::smc {
 

@@ -65,8 +65,9 @@ void FunctionCalls::check_constraints(const Problem& problem, const Moves& moves
     }
     for (int row = 0; row < constraint.rows(); ++row, ++interval) {
       for (int i = 0; i < values_.rows(); i += kDoubleLanes) {
-        const BlockMask outside = lanes_within(simd::load<Doubles>(&values_(i, row)), *interval) ^
-                                  ((1U << kDoubleLanes) - 1);
+        const BlockMask outside =
+            simd::lanes_within(simd::load<Doubles>(&values_(i, row)), *interval) ^
+            ((1U << kDoubleLanes) - 1);
         alive[i / kBlock] &= ~(outside << i % kBlock);
       }
     }

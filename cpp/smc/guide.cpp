@@ -2,17 +2,9 @@
 
 #include <utility>
 
+#include "base/settings.hpp"
+
 namespace pathep::smc {
-namespace {
-
-// EP's weights are rough, so a mode is sampled unless it is far lighter than this,
-constexpr double kLightestMode = 1e-5;
-constexpr double kExtraShare = 0.05;  // and with this much more than its weight.
-constexpr double kUndecidedShare = 0.25;
-constexpr int kFewestPerMode = 16;
-constexpr double kKeptPrecision = 0.15;  // of a site whose limit is not linear
-
-}  // namespace
 
 std::shared_ptr<const Transcription> transcribe_paths(std::shared_ptr<const Problem> problem,
                                                       double margin) {
@@ -49,8 +41,8 @@ Chain& Guide::widened(Chain& chain) {
   for (int i = 0; i < copy.length(); ++i) {
     for (int row = transcription.limits().size(); row < copy.row_count(i); ++row) {
       Site& site = copy.site(i, row);
-      site.shift -= (1 - kKeptPrecision) * site.precision * site.mean;
-      site.precision *= kKeptPrecision;
+      site.shift -= (1 - kSettings.sampler.kept_precision) * site.precision * site.mean;
+      site.precision *= kSettings.sampler.kept_precision;
     }
   }
   copy.touch(copy.length() - 1);
@@ -74,17 +66,19 @@ std::vector<Proposal> Guide::proposals(int samples) {
   const auto offer = [&](Chain& chain, double share) {
     chain.propagate_means(incumbent().start());
     const bool sound = chain.mean(chain.length() - 1).allFinite();
-    if (!shares.empty() && !(sound && share * samples >= kFewestPerMode * (total + share))) return;
+    if (!shares.empty() &&
+        !(sound && share * samples >= kSettings.sampler.fewest_per_mode * (total + share)))
+      return;
     shares.emplace_back(&chain, share);
     total += share;
   };
   for (int mode = 0; mode < modes_.size(); ++mode) {
-    if (mode > 0 && weights[mode] < kLightestMode) continue;
-    offer(widened(modes_.sqp(mode).qp().chain()), weights[mode] + kExtraShare);
+    if (mode > 0 && weights[mode] < kSettings.sampler.lightest_mode) continue;
+    offer(widened(modes_.sqp(mode).qp().chain()), weights[mode] + kSettings.sampler.extra_share);
   }
   const Problem& problem = incumbent().transcription().problem();
   if (problem.end_function || !problem.constraints.empty())
-    offer(make_undecided(), kUndecidedShare);
+    offer(make_undecided(), kSettings.sampler.undecided_share);
 
   std::vector<Proposal> all;
   int left = samples;

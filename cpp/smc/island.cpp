@@ -5,15 +5,12 @@
 #include <utility>
 
 #include "base/pacer.hpp"
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep::smc {
 namespace {
 
-constexpr double kLeastEvenness = 0.5;
-// The weights are looked at less often while they lose less than this between two looks.
-constexpr double kSlowLoss = 0.1;
-constexpr int kLongestWeighingPeriod = 8;
 constexpr int kCacheLine = 8;  // doubles between columns, so that they fall in different cache sets
 constexpr int kMissesExamined = 128;
 
@@ -214,12 +211,12 @@ void Island::resample_if_uneven(const ProgramStage& program_stage) {
   add_twist(twist_);
   const WeightSums sums = exponentiate(twist_.data(), samples_, weights_.data());
   const double evenness = square(sums.total) / (sums.squares * samples_);
-  weighing_period_ = evenness_ - evenness < kSlowLoss
-                         ? std::min(2 * weighing_period_, kLongestWeighingPeriod)
+  weighing_period_ = evenness_ - evenness < kSettings.sampler.slow_loss
+                         ? std::min(2 * weighing_period_, kSettings.sampler.longest_weighing_period)
                          : std::max(weighing_period_ / 2, 1);
   until_weighing_ = weighing_period_;
   evenness_ = evenness;
-  if (!(evenness < kLeastEvenness)) return;
+  if (!(evenness < kSettings.sampler.least_evenness)) return;
 
   log_evidence_ += sums.largest + std::log(sums.total / samples_);
   alignas(64) std::uint32_t bits[kBlock];

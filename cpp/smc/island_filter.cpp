@@ -3,20 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 
 namespace pathep::smc {
 namespace {
 
-constexpr double kSmallestIsland = 2048;
-// Islands grow as this × √samples, so that both their number and their size keep growing.
-constexpr double kIslandGrowth = 12;
 constexpr double kPathBytes = 128e6;              // past this, keeping paths uses only two threads
 constexpr std::size_t kRetainedBytes = 32 << 20;  // by a workspace, between runs
-
-// Draws on a lattice are not independent, so the error of the evidence must come from the spread of
-// the islands, and that takes several.
-constexpr int kFewestOnLattice = 4096, kFewestIslandsOnLattice = 8;
 
 struct Task {
   const ProposalBatch* batch;
@@ -27,7 +21,8 @@ struct Task {
 
 // A power of two, which most numbers of threads divide.
 int count_islands(int samples) {
-  const double size = std::max(kSmallestIsland, kIslandGrowth * std::sqrt(samples));
+  const double size = std::max(kSettings.sampler.smallest_island,
+                               kSettings.sampler.island_growth * std::sqrt(samples));
   return 1 << std::max(std::ilogb(samples / size), 0);
 }
 
@@ -36,10 +31,10 @@ Estimate IslandFilter::run(const std::vector<ProposalBatch>& batches, const Nois
   std::vector<Task> tasks;
   std::int64_t samples = 0;
   const bool on_lattice = batches.size() == 1 && batches[0].program.truncates_states &&
-                          batches[0].samples >= kFewestOnLattice;
+                          batches[0].samples >= kSettings.sampler.fewest_on_lattice;
   for (const ProposalBatch& batch : batches) {
-    const int islands =
-        std::max(count_islands(batch.samples), on_lattice ? kFewestIslandsOnLattice : 1);
+    const int islands = std::max(count_islands(batch.samples),
+                                 on_lattice ? kSettings.sampler.fewest_islands_on_lattice : 1);
     for (int i = 0; i < islands; ++i) tasks.push_back({&batch, (batch.samples + i) / islands});
     samples += batch.samples;
   }

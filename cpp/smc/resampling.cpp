@@ -99,11 +99,12 @@ WeightSums exponentiate(double* log_weights, int samples, float* weights) {
     }
     Floats total{}, squares{};
     for (int i = at; i < at + kBlock; i += kFloatLanes) {
-      const Floats exponent = load_floats(weights + i);
-      const Floats weight = exponent > kLeastExponent
-                                ? lanes::exp2(simd::max(exponent, floats(kLeastExponent)))
-                                : Floats{};
-      store_floats(weights + i, weight);
+      const Floats exponent = simd::load<Floats>(weights + i);
+      const Floats weight =
+          exponent > kLeastExponent
+              ? simd::exp2(simd::max(exponent, simd::fill<Floats>(kLeastExponent)))
+              : Floats{};
+      simd::store(weights + i, weight);
       total += weight;
       squares += weight * weight;
     }

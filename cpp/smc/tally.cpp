@@ -4,10 +4,10 @@
 #include <cmath>
 #include <tuple>
 
+#include "base/settings.hpp"
+
 namespace pathep::smc {
 namespace {
-
-constexpr int kFewestPaths = 3, kFewestFamilies = 10, kSamplesPerFamily = 4000;
 
 template <class Visit>  // visit(tally, its share of the evidence)
 void for_each_survivor(const std::vector<Tally>& tallies, double log_evidence, Visit visit) {
@@ -24,8 +24,9 @@ bool is_degenerate(const std::vector<Tally>& tallies, double log_evidence, std::
   for_each_survivor(tallies, log_evidence, [&](const Tally& tally, double share) {
     if (share > kNegligibleShare) paths += tally.paths, families += tally.families;
   });
-  return paths < kFewestPaths ||
-         (families < kFewestFamilies && families * kSamplesPerFamily < samples);
+  return paths < kSettings.sampler.fewest_paths ||
+         (families < kSettings.sampler.fewest_families &&
+          families * kSettings.sampler.samples_per_family < samples);
 }
 
 // The evidence's relative variance, widened so that 1.96 deviations are about Student's 95% point.

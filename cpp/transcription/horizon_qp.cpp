@@ -197,7 +197,8 @@ bool HorizonQp::last_stage_is_like_tail() {
     const Site& site = chain_.site(last, index);
     const double squared_width =
         std::max(square(row(last, index).limit.width()), row(last, index).unit_variance);
-    if (site.precision > 0 && site.precision * squared_width > 1.5 * kSettings.terminal_cost.spring)
+    if (site.precision > 0 && site.precision * squared_width > kSettings.terminal_cost.like_spring *
+                                                                   kSettings.terminal_cost.spring)
       return false;
   }
   return !transcription_->has_end_cost(front_ + last) && !transcription_->has_local_terminal_cost();

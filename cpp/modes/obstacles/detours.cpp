@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/settings.hpp"
 #include "geometry/routes.hpp"
 
 namespace pathep {
 namespace {
-
-constexpr std::size_t kMostDetours = 8, kMostSwerves = 4;
-constexpr double kLongestRoute = 1.5;  // over the shortest
-constexpr double kStraight = 1.25;     // the most arc to a chord in one stretch
-constexpr double kNear = 0.05;         // of a stretch's length
 
 struct Approach {
   int step = 0;  // within the path
@@ -63,7 +59,8 @@ class Plane {
       Stretch stretch{obstacles_[0], first, first, {0}, {}};
       for (int& last = stretch.last; last < path_.length(); ++last) {
         const double arc = stretch.arcs.back() + norm(point(last + 1) - point(last));
-        if (last > first && arc > kStraight * norm(point(last + 1) - point(first)) &&
+        if (last > first &&
+            arc > kSettings.detours.straight * norm(point(last + 1) - point(first)) &&
             !is_inside(last))
           break;
         stretch.arcs.push_back(arc);
@@ -83,8 +80,12 @@ class Plane {
 
   // Returns whether any obstacle is near. One that moves is taken where it comes nearest.
   bool route(Stretch& stretch) const {
-    RouteQuery query{point(stretch.first), point(stretch.last), rules_.clearance,
-                     rules_.allows,        kMostDetours,        kLongestRoute};
+    RouteQuery query{point(stretch.first),
+                     point(stretch.last),
+                     rules_.clearance,
+                     rules_.allows,
+                     kSettings.detours.most_detours,
+                     kSettings.detours.longest_route};
     std::vector<const Shape*> shapes;
     double nearest = kInfinity;
     for (const Obstacle* obstacle : obstacles_) {
@@ -94,13 +95,14 @@ class Plane {
       if (shape.separation(query.start).distance > 0) shapes.push_back(&shape);
     }
     const double chord = norm(query.goal - query.start);
-    if (nearest > rules_.clearance + kNear * chord) return false;
+    if (nearest > rules_.clearance + kSettings.detours.near * chord) return false;
     if (!(chord > 0)) return true;
 
     const bool moved = move_out(query.goal, unit(query.goal - query.start), shapes);
     stretch.routes = find_routes(shapes, query);
     const bool arrives = !stretch.routes.empty() && stretch.routes[0].arrives;
-    stretch.is_direct = !moved && arrives && stretch.routes[0].length < kStraight * chord;
+    stretch.is_direct =
+        !moved && arrives && stretch.routes[0].length < kSettings.detours.straight * chord;
     if (!arrives && std::exchange(query.clearance, 0) > 0) {  // through a gap that leaves no margin
       for (Route& route : find_routes(shapes, query)) {
         if (route.arrives) stretch.routes.push_back(std::move(route));
@@ -178,7 +180,7 @@ std::vector<Path> find_detours(const std::vector<Obstacle>& obstacles, const Pat
   }
   std::stable_sort(choices.begin(), choices.end(),
                    [](const Choice& a, const Choice& b) { return a.extra < b.extra; });
-  choices.resize(std::min(choices.size(), kMostDetours - 1));
+  choices.resize(std::min(choices.size(), kSettings.detours.most_detours - 1));
   for (const Choice& choice : choices) {
     guesses.push_back(Path(guesses[0]));
     choice.stretch->follow(*choice.route, guesses.back());
@@ -204,7 +206,7 @@ std::vector<Path> find_swerves(const std::vector<Obstacle>& obstacles, const Pat
   std::stable_sort(near.begin(), near.end(), [](const auto& a, const auto& b) {
     return a.first.separation.distance < b.first.separation.distance;
   });
-  near.resize(std::min(near.size(), kMostSwerves));
+  near.resize(std::min(near.size(), kSettings.detours.most_swerves));
 
   std::vector<Path> guesses;
   for (const auto& pair : near) {

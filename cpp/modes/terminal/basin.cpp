@@ -4,16 +4,13 @@
 #include <cmath>
 #include <utility>
 
+#include "base/settings.hpp"
 #include "math/linear_algebra.hpp"
 
 namespace pathep {
 namespace {
 
-constexpr int kMostPlacements = 48;
-constexpr int kMostWidenings = 5;   // of a lattice that finds no finite cost, each fourfold
 constexpr double kSharpest = 1e12;  // a site's precision over the cavity's
-constexpr double kLongestJump = 4;  // of Newton's method, in radii of the lattice
-constexpr double kSameBasin = 1.5;  // deviations between two means
 
 Matrix scaled_vectors(const Spectrum& parts, const Vector& scales) {
   return parts.vectors * scales.asDiagonal();
@@ -32,7 +29,7 @@ class Sounding {
     softening_ = TiltedDensity::softening(frame.centre, costs.minCoeff());
     energies_ =
         (0.5 * frame.place(lattice.nodes()).cwiseAbs2().rowwise().sum() + costs) / softening_;
-    const std::vector<int> basins = lattice.basins(energies_, kBasinDepth);
+    const std::vector<int> basins = lattice.basins(energies_, kSettings.end_cost.basin_depth);
     lowest_ = basins[finite - costs.begin()];
     if (lowest_ == Lattice::kNone) return;
 
@@ -110,7 +107,8 @@ std::optional<Frame> Sounding::newton_frame() const {
   const Matrix root = inverse_square_root(
       of_cavity + outer(scaled_vectors(of_cost, of_cost.values.cwiseAbs().cwiseSqrt())));
   const Vector step = -outer(root).lazyProduct(gradient);
-  if (!(step.norm() * lattice_.spacing() < kLongestJump * lattice_.radius())) return {};
+  if (!(step.norm() * lattice_.spacing() < kSettings.end_cost.longest_jump * lattice_.radius()))
+    return {};
   return frame_.place(
       Frame{lattice_.nodes().row(node).transpose(), lattice_.steps()}.place(Frame{step, root}));
 }
@@ -173,7 +171,7 @@ void EndSite::damp(const EndSite& old, double share) {
 bool Basin::overlaps(const Basin& other) const {
   const Matrix whitening = inverse_square_root(outer(moments.root) + outer(other.moments.root));
   return whitening.transpose().lazyProduct(moments.centre - other.moments.centre).norm() <
-         kSameBasin;
+         kSettings.end_cost.same_basin;
 }
 
 std::optional<Basin> BasinFitter::fit_on_last_nodes(const TiltedDensity& density) const {
@@ -209,13 +207,13 @@ std::optional<Basin> BasinFitter::fit(const TiltedDensity& density, Frame frame,
       continue;
     }
     if (sounding.is_empty()) {
-      if (++widenings > kMostWidenings) return {};
+      if (++widenings > kSettings.end_cost.most_widenings) return {};
       frame.root *= 4;
       continue;
     }
     // The edge of a basin moves a little with the lattice, so that a close fit may never come.
     const bool fits = sounding.fits(std::clamp(0.15 * placement, 1.0, 2.0));
-    if (fits || placement >= kMostPlacements) {
+    if (fits || placement >= kSettings.end_cost.most_placements) {
       if (fits) lattice_ = &lattice;
       return sounding.basin(density, fits);
     }

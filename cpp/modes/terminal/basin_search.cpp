@@ -3,18 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "math/random.hpp"
 
 namespace pathep {
 namespace {
-
-constexpr double kFirstRadius = 4, kLeastRadius = 16, kLargestRadius = 1e10;
-constexpr double kOutOfContention = 40;  // in energy, above the lowest
-constexpr int kMostFits = 48, kMostBasins = 16;
-constexpr int kPointsOfLastResort = 1000000, kOctavesOfLastResort = 13;
-constexpr int kMostZooms = 16;
-constexpr double kSteepRise = 8;
-constexpr int kPointsOnTheWay = 24;
 
 using Allowed = std::function<bool(const Matrix&, int)>;
 
@@ -43,11 +36,16 @@ class Scan {
 
  private:
   void look_outward() {
-    for (int ring = 0; std::ldexp(kFirstRadius, ring) < kLargestRadius; ++ring) {
-      const double radius = std::ldexp(kFirstRadius, ring);
-      look(Vector::Zero(density_.rank()), radius, radius > kFirstRadius ? 0.4 * radius : 0);
+    for (int ring = 0;
+         std::ldexp(kSettings.end_cost.first_radius, ring) < kSettings.end_cost.largest_radius;
+         ++ring) {
+      const double radius = std::ldexp(kSettings.end_cost.first_radius, ring);
+      look(Vector::Zero(density_.rank()), radius,
+           radius > kSettings.end_cost.first_radius ? 0.4 * radius : 0);
       const double farther = 0.5 * square(0.8 * radius) + least_cost_;
-      if (radius >= kLeastRadius && farther > least_energy_ + kOutOfContention) break;
+      if (radius >= kSettings.end_cost.least_radius &&
+          farther > least_energy_ + kSettings.end_cost.out_of_contention)
+        break;
     }
   }
 
@@ -55,20 +53,22 @@ class Scan {
   void look_between() {
     const Stream stream(0, Purpose::kSearch);
     Vector shift(density_.rank());
-    const std::uint32_t tries = kPointsOfLastResort / lattice_.size();
+    const std::uint32_t tries = kSettings.end_cost.points_of_last_resort / lattice_.size();
     for (std::uint32_t i = 0; i < tries && seeds_.empty(); ++i) {
       stream.normals({i, 0, 0, 0}, shift);
-      const double radius =
-          std::exp2(1 + kOctavesOfLastResort * square(stream.uniforms({i, 1, 0, 0})[0]));
+      const double radius = std::exp2(1 + kSettings.end_cost.octaves_of_last_resort *
+                                              square(stream.uniforms({i, 1, 0, 0})[0]));
       look(radius * lattice_.spacing() * shift, radius, 0);
     }
   }
 
   // Where the cavity is far wider than the basins, one cell may hold several.
   void look_closer() {
-    for (int zoom = 0; zoom < kMostZooms && !seeds_.empty(); ++zoom) {
+    for (int zoom = 0; zoom < kSettings.end_cost.most_zooms && !seeds_.empty(); ++zoom) {
       const Seed best = *std::min_element(seeds_.rbegin(), seeds_.rend(), is_lower);
-      if (best.rise < kSteepRise * TiltedDensity::softening(best.frame.centre, 0)) break;
+      if (best.rise <
+          kSettings.end_cost.steep_rise * TiltedDensity::softening(best.frame.centre, 0))
+        break;
       const std::size_t known = seeds_.size();
       look(best.frame.centre, std::max(3.5, 0.15 / lattice_.spacing()) * best.cell, 0);
       if (seeds_.size() == known) break;
@@ -91,10 +91,11 @@ class Scan {
     least_cost_ = std::min(least_cost_, energies.minCoeff());
     energies += 0.5 * points.cwiseAbs2().rowwise().sum();
 
-    const std::vector<int> basins = lattice_.basins(energies, kBasinDepth);
+    const std::vector<int> basins = lattice_.basins(energies, kSettings.end_cost.basin_depth);
     for (const int node : kept) {
       if (basins[node] != node || lattice_.is_on_rim(node)) continue;
-      if (points.row(node).norm() < inner && energies[node] >= least_energy_ - kBasinDepth)
+      if (points.row(node).norm() < inner &&
+          energies[node] >= least_energy_ - kSettings.end_cost.basin_depth)
         continue;
       least_energy_ = std::min(least_energy_, energies[node]);
       double rise = 0;
@@ -118,18 +119,20 @@ class Scan {
 // Drops the seeds from which the straight way to `bottom` climbs nowhere.
 void drop_seeds_of(const Vector& bottom, const TiltedDensity& density, std::vector<Seed>& seeds) {
   if (seeds.empty()) return;
-  Matrix points(seeds.size() * kPointsOnTheWay, bottom.size());
+  Matrix points(seeds.size() * kSettings.end_cost.points_on_the_way, bottom.size());
   for (Eigen::Index i = 0; i < points.rows(); ++i) {
-    const Vector& from = seeds[i / kPointsOnTheWay].frame.centre;
-    points.row(i) = from + (i % kPointsOnTheWay + 1.0) / kPointsOnTheWay * (bottom - from);
+    const Vector& from = seeds[i / kSettings.end_cost.points_on_the_way].frame.centre;
+    points.row(i) = from + (i % kSettings.end_cost.points_on_the_way + 1.0) /
+                               kSettings.end_cost.points_on_the_way * (bottom - from);
   }
   const Vector energies =
       density.costs(density.cavity().place(points)) + 0.5 * points.cwiseAbs2().rowwise().sum();
-  const double depth = kBasinDepth * TiltedDensity::softening(bottom, 0);
+  const double depth = kSettings.end_cost.basin_depth * TiltedDensity::softening(bottom, 0);
   std::vector<Seed> left;
   for (std::size_t i = 0; i < seeds.size(); ++i) {
     double lowest = seeds[i].energy, climb = 0;
-    for (const double energy : energies.segment(i * kPointsOnTheWay, kPointsOnTheWay)) {
+    for (const double energy : energies.segment(i * kSettings.end_cost.points_on_the_way,
+                                                kSettings.end_cost.points_on_the_way)) {
       lowest = std::min(lowest, energy);
       climb = std::max(climb, energy - lowest);
     }
@@ -144,8 +147,10 @@ std::vector<Basin> find_basins(const TiltedDensity& density, const Allowed& allo
   std::vector<Basin> basins;
   if (density.rank() == 0) return basins;
   std::vector<Seed> seeds = Scan(density, allowed).seeds();
-  seeds.resize(std::min<std::size_t>(seeds.size(), 8 * kMostFits));
-  for (int fits = 0; fits < kMostFits && basins.size() < kMostBasins && !seeds.empty(); ++fits) {
+  seeds.resize(std::min<std::size_t>(seeds.size(), 8 * kSettings.end_cost.most_fits));
+  for (int fits = 0; fits < kSettings.end_cost.most_fits &&
+                     basins.size() < kSettings.end_cost.most_basins && !seeds.empty();
+       ++fits) {
     const std::optional<Basin> found =
         BasinFitter().fit(density, seeds.front().frame, Resolution::kRealTime);
     seeds.erase(seeds.begin());

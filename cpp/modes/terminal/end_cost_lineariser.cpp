@@ -4,16 +4,12 @@
 #include <cmath>
 #include "problem/actuator.hpp"
 
+#include "base/settings.hpp"
 #include "math/linear_algebra.hpp"
 #include "modes/terminal/basin_search.hpp"
 
 namespace pathep {
 namespace {
-
-constexpr int kMostFailures = 3;
-constexpr double kLeastUpdate = 0.05;
-constexpr int kRefitsWithLiveInsets = 3;
-constexpr int kProbes = 16;  // along each end state, each way
 
 // The end states as the chain has them while it holds no site for the end cost. A nonlinear plant
 // may come to move where its linearisation cannot, so with `widen` no direction is ruled out.
@@ -70,7 +66,9 @@ Change EndCostLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
   }
   // The other sites are missing at first, and the cavity without them could lead out of the basin.
   const bool waits = iterate.cold && !basin_.site.empty();
-  const double residual = waits ? kInfinity : failures_ < kMostFailures ? fit(qp, iterate) : 0;
+  const double residual = waits                                          ? kInfinity
+                          : failures_ < kSettings.end_cost.most_failures ? fit(qp, iterate)
+                                                                         : 0;
   const EndSite& site = basin_.site;
   if (site.empty()) return {};
   const std::vector<int>& states = qp.transcription().problem().end_states;
@@ -83,7 +81,8 @@ Change EndCostLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
 double EndCostLineariser::fit(LinearisedQp& qp, const Iterate& iterate) {
   TiltedDensity density = density_of(qp);
   const Frame before = basin_.site.marginal(density);
-  if (iterate.iteration < (iterate.effort == Effort::kConverged ? kRefitsWithLiveInsets : 1) ||
+  if (iterate.iteration <
+          (iterate.effort == Effort::kConverged ? kSettings.end_cost.refits_with_live_insets : 1) ||
       insets_.size() == 0) {
     size_insets(qp, density, density.cavity().place(before));
   }
@@ -136,7 +135,7 @@ double EndCostLineariser::relax(const TiltedDensity& density, const EndSite& old
     const bool turns_back =
         whitening.lazyProduct(density.whitening().lazyProduct(last_move_).eval())
             .dot(whitening.lazyProduct(move)) < 0;
-    share_ = std::clamp(share_ * (turns_back ? 0.6 : 1.3), kLeastUpdate, 1.0);
+    share_ = std::clamp(share_ * (turns_back ? 0.6 : 1.3), kSettings.end_cost.least_update, 1.0);
   }
   last_move_ = density.cavity().root.lazyProduct(move);
   if (!old.empty() && share_ < 1) {
@@ -158,13 +157,15 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
   if (qp.transcription().margin() == 0) return;
   const int last = qp.chain().length() - 1;
   std::vector<BackOff> margins;
-  Matrix probes = marginal.centre.transpose().replicate(2 * count * kProbes + 1, 1);
+  Matrix probes =
+      marginal.centre.transpose().replicate(2 * count * kSettings.end_cost.probes + 1, 1);
   for (Eigen::Index j = 0; j < count; ++j) {
     margins.push_back(qp.back_off_of(last, Vector::Unit(problem.states, problem.end_states[j])));
     const double length = 1.5 * margins[j].last + 4 * marginal.root.row(j).norm();
-    for (int i = 0; i < 2 * kProbes; ++i) {
-      probes(2 * j * kProbes + i, j) +=
-          (i < kProbes ? -length : length) * (i % kProbes + 1) / kProbes;
+    for (int i = 0; i < 2 * kSettings.end_cost.probes; ++i) {
+      probes(2 * j * kSettings.end_cost.probes + i, j) +=
+          (i < kSettings.end_cost.probes ? -length : length) * (i % kSettings.end_cost.probes + 1) /
+          kSettings.end_cost.probes;
     }
   }
   const Vector costs = density.costs(probes);
@@ -173,14 +174,15 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
   for (Eigen::Index j = 0; j < count; ++j) {
     const auto edge = [&](Eigen::Index first, double none) {
       double reached = 0;
-      for (Eigen::Index i = first; i < first + kProbes; ++i) {
+      for (Eigen::Index i = first; i < first + kSettings.end_cost.probes; ++i) {
         if (costs[i] == kInfinity) return reached;
         reached = probes(i, j) - marginal.centre[j];
       }
       return none;
     };
     constexpr double kFar = 1e100;
-    const double width = edge((2 * j + 1) * kProbes, kFar) - edge(2 * j * kProbes, -kFar);
+    const double width = edge((2 * j + 1) * kSettings.end_cost.probes, kFar) -
+                         edge(2 * j * kSettings.end_cost.probes, -kFar);
     const Interval inside = margins[j].apply({0, width}, last);
     insets_[j] = is_near_edge && last >= margins[j].relative_degree ? inside.lower : 0;
   }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/settings.hpp"
 #include "base/threads.hpp"
 #include "math/linear_algebra.hpp"
 
@@ -13,8 +14,6 @@ namespace {
 
 constexpr double kImmovable = 1e-11;  // a deviation below this share of the mean is rounding
 constexpr double kDependent = 1e-10;  // and so is an eigenvalue of the correlations below this
-constexpr double kFarthest = 100;
-constexpr double kLargestEnergy = 1e10;  // of which a double keeps six decimals
 
 }  // namespace
 
@@ -70,7 +69,8 @@ Vector TiltedDensity::costs(const Matrix& states) const {
 }
 
 double TiltedDensity::softening(const Vector& point, double cost) {
-  return std::max({1.0, point.squaredNorm() / square(kFarthest), std::abs(cost) / kLargestEnergy});
+  return std::max({1.0, point.squaredNorm() / square(kSettings.end_cost.farthest),
+                   std::abs(cost) / kSettings.end_cost.largest_energy});
 }
 
 const Lattice& lattice_for(Resolution resolution, int rank) {

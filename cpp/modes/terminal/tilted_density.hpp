@@ -5,14 +5,13 @@
 
 #include <cstdint>
 
+#include "base/settings.hpp"
 #include "modes/terminal/lattice.hpp"
 #include "problem/problem.hpp"
 
 namespace pathep {
 
 inline constexpr int kMostEndStates = 4;
-// A hollow with a pass less than this far above it, in energy, is no basin of its own.
-inline constexpr double kBasinDepth = 2;
 
 // The points centre + root u: a Gaussian for u ~ N(0, I), and a place for a lattice.
 struct Frame {
