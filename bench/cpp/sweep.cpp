@@ -8,7 +8,6 @@
 
 #include "floor.hpp"
 #include "math/random.hpp"
-#include "qp/solver.hpp"
 
 namespace pathep {
 namespace {
@@ -34,9 +33,6 @@ Chain bounded_chain(int states) {
     chain.set_dynamics(i, transition, noise);
     for (int row = 0; row < few; ++row) {
       chain.set_row(i, row, Vector::Unit(states, row));
-      Site& site = chain.site(i, row);
-      site.bounds = site.limit = {-0.2, 0.4};
-      site.unit_variance = 0.01;
     }
   }
   return chain;
@@ -64,34 +60,37 @@ struct StageWork {
   double product;  // the chain of a matrix product, summed as a tree
 };
 
-constexpr SweepSettings kInRealTime{kRealTime.cutoff, 1, kRealTime.residual / 4};
+constexpr SweepOptions kInRealTime{Effort::kRealTime};
 
 template <class Pass>
 void time_pass(benchmark::State& state, Work (StageWork::*work)() const, Pass pass) {
   Chain chain = bounded_chain(static_cast<int>(state.range(0)));
   const Vector start = Vector::Zero(chain.shape().states);
+  const Rows rows(chain.shape().rows * kStages, {{-0.2, 0.4}, {-0.2, 0.4}, 0.01});
   double residual = 0;
-  for (int i = 0; i < 50; ++i) residual = sweep(chain, start, kStages, kInRealTime).residual;
-  if (!(residual < 1e-2)) state.SkipWithError("the sweeps did not converge");
-  while (state.KeepRunning()) pass(chain, start);
+  for (int i = 0; i < 50; ++i) residual = sweep(chain, rows, start, kStages, kInRealTime).residual;
+  if (!(residual < kSettings.ep.residual.real_time))
+    state.SkipWithError("the sweeps did not converge");
+  while (state.KeepRunning()) pass(chain, rows, start);
   report_floor(state, kStages, (StageWork(chain).*work)());
 }
 
 void mean_pass(benchmark::State& state) {
   time_pass(state, &StageWork::means,
-            [](Chain& chain, const Vector& start) { chain.propagate_means(start); });
+            [](Chain& chain, const Rows&, const Vector& start) { chain.propagate_means(start); });
 }
 
 void backward_pass(benchmark::State& state) {
-  time_pass(state, &StageWork::backward, [](Chain& chain, const Vector&) {
+  time_pass(state, &StageWork::backward, [](Chain& chain, const Rows&, const Vector&) {
     chain.touch(kStages - 1);
     chain.backward();
   });
 }
 
 void whole_sweep(benchmark::State& state) {
-  time_pass(state, &StageWork::sweep,
-            [](Chain& chain, const Vector& start) { sweep(chain, start, kStages, kInRealTime); });
+  time_pass(state, &StageWork::sweep, [](Chain& chain, const Rows& rows, const Vector& start) {
+    sweep(chain, rows, start, kStages, kInRealTime);
+  });
 }
 
 void at_many_sizes(benchmark::internal::Benchmark* timed) {
