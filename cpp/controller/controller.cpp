@@ -16,7 +16,7 @@ Controller::Controller(std::shared_ptr<const Problem> problem)
       control_(problem_->controls),
       next_(problem_->states) {}
 
-// Fills situation_ by running the controls that are on their way; `path` gets the states passed.
+// Fills initial_ by running the controls that are on their way; `path` gets the states passed.
 void Controller::predict(const VectorView& state, Step t, const Vector* previous, Matrix* path) {
   const int delay = problem_->delay;
   initial_.state = state;

@@ -44,9 +44,9 @@ class Controller {
  protected:
   Controller(const Controller&) = default;
 
-  // Writes the control that acts at situation.step.
+  // Writes the control that acts at initial.step.
   virtual Outcome decide(const InitialCondition& initial, Vector& control) = 0;
-  // A plan from situation.step on. It must not change what decide() will answer.
+  // A plan from initial.step on. It must not change what decide() will answer.
   virtual Plan make_plan(const InitialCondition& initial) = 0;
   // That of the last decide(). It takes a pass over the plan, so it is found only on demand.
   virtual MarginKept find_margin_kept() { return {}; }

@@ -1,4 +1,4 @@
-// One mode of the posterior over paths: a planner that has taken one way at each branching.
+// One mode of the posterior over paths: an SQP loop that has taken one way at each branching.
 #pragma once
 
 #include <memory>
@@ -43,7 +43,7 @@ class Mode {
 
  private:
   Sqp sqp_;
-  std::vector<int> branchings_;  // places among the planner's factors
+  std::vector<int> branchings_;  // places among the loop's linearisers
   Outcome outcome_;
   double score_ = 0;
   bool scored_ = false, violates_back_off_ = false;

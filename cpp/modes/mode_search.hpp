@@ -8,7 +8,8 @@
 
 namespace pathep {
 
-// Adds the modes that are not yet in `modes`, which must have been solved at this situation.
+// Adds the modes that are not yet in `modes`, which must have been solved from this initial
+// condition.
 void search_for_modes(const std::shared_ptr<const Transcription>& transcription,
                       const InitialCondition& initial, std::vector<Mode>& modes);
 

@@ -22,7 +22,7 @@ class Modes {
   void inherit(Modes& other);
 
   // The results of the last solve. Mode 0 is the incumbent. In real time a candidate may be a few
-  // steps behind; solve_candidates() solves them all at the incumbent's situation.
+  // steps behind; solve_candidates() solves them all at the incumbent's initial condition.
   void first_control(Eigen::Ref<Vector> out) { modes_[0].sqp().first_control(out); }
   bool has_branchings() const { return modes_[0].branchings() > 0; }
   void solve_candidates(const InitialCondition& initial, Effort effort, int& budget);

@@ -1,6 +1,6 @@
 // The steps that lie ahead, compiled for one run of the sampler into forms over a sample's record.
 //
-// The target is the prior's process u = neutral + spread w, weighted by exp(−cost/λ) and killed
+// The target is the passive process u = cheapest + spread w, weighted by exp(−cost/λ) and killed
 // outside the bounds. A program may draw w from anywhere else: the weights make up the difference,
 // so a guide changes the variance and never the expectation.
 #pragma once

@@ -11,6 +11,7 @@ from pathep.problem import Problem
 from pathep.results import Plan
 
 _MODES_IN_A_SEARCH = 20
+_BYTES_A_ROW = 2200  # mostly the fall-back's, in the controller and in the copy that `plan` makes
 
 
 class EP(Controller):
@@ -64,14 +65,18 @@ class EP(Controller):
                 f"{len(end_cost.states or ())}; name those that it needs, as in "
                 "EndCost(fn, states=(0, 1))"
             )
-        size = problem.states + 2 * problem.controls + 3
+        size = problem.states + 2 * problem.controls + 1
         obstacles = sum(isinstance(limit, Obstacle) for limit in problem.constraints)
-        rows = 2 * problem.controls + sum(limit._rows for limit in problem.constraints)
+        rows = sum(limit._rows for limit in problem.constraints)
+        if problem.control_limits is not None or problem.control_rate_limits is not None:
+            rows += 3 * problem.controls
         rows += min(2 * obstacles, 8) - obstacles  # a step watches only the nearest
         modes = _MODES_IN_A_SEARCH if obstacles or isinstance(end_cost, EndCost) else 1
         _checks.within_memory(
             f"planning {min(lengths):,} steps at once (give a shorter horizon)",
-            modes * min(lengths) * (8 * size * (4 * size + rows) + 450 * rows + 24 * obstacles),
+            modes
+            * min(lengths)
+            * (8 * size * (4 * size + rows) + _BYTES_A_ROW * rows + 24 * obstacles),
         )
 
     def _build(self, model: core.Problem) -> core.Controller:

@@ -98,6 +98,7 @@ class Plan:
     control: Array
     """(m,): the control for now."""
     info: Info = field(repr=False)
+    """How the solve went."""
     log_evidence: float
     """log ψ(x, t), with margins applied. It describes the uncontrolled process, and is no risk."""
     controls: Array = field(repr=False)
