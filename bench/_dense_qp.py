@@ -2,7 +2,6 @@
 
 import numpy as np
 import piqp
-import scipy.linalg
 
 import pathep as pe
 
@@ -73,21 +72,27 @@ class DenseQP:
         squares = np.square(np.vstack(self._squares) @ point).sum() / 2
         return squares + self._linear @ point + prices[soft] @ (rows[soft] @ point).clip(0)
 
-    def solve(self) -> np.ndarray | None:
-        """The controls, (steps, m); None if PIQP could not solve it."""
-        squares, (rows, prices) = np.vstack(self._squares), self._all_sides()
+    def solve(self, unit_cost: float = 1) -> np.ndarray | None:
+        """The controls, (steps, m); None if PIQP could not solve it. The unit only scales it."""
+        squares, (rows, prices) = np.vstack(self._squares) / np.sqrt(unit_cost), self._all_sides()
         soft = np.isfinite(prices)
-        hessian, size = squares.T @ squares, len(self._one) - 1
+        size, terms = len(self._one) - 1, len(squares)
+        # Each residual is a variable, so that weights far apart are never added.
+        norms = np.linalg.norm(squares, axis=1).clip(1)[:, None]
         solver = piqp.DenseSolver()
         solver.settings.eps_abs = solver.settings.eps_rel = 1e-10
         solver.setup(
-            P=np.asfortranarray(
-                scipy.linalg.block_diag(hessian[:-1, :-1], np.zeros((soft.sum(),) * 2))
+            P=np.diag(np.r_[np.zeros(size + soft.sum()), np.ones(terms)]).T,
+            c=np.r_[self._linear[:-1], prices[soft], np.zeros(terms)] / unit_cost,
+            A=np.asfortranarray(
+                np.c_[squares[:, :-1], np.zeros((terms, soft.sum())), -np.eye(terms)] / norms
             ),
-            c=np.r_[(hessian[-1] + self._linear)[:-1], prices[soft]],
-            G=np.asfortranarray(np.c_[rows[:, :-1], -np.eye(len(rows))[:, soft]]),
+            b=-squares[:, -1] / norms[:, 0],
+            G=np.asfortranarray(
+                np.c_[rows[:, :-1], -np.eye(len(rows))[:, soft], np.zeros((len(rows), terms))]
+            ),
             h_u=-rows[:, -1],
-            x_l=np.r_[np.full(size, -np.inf), np.zeros(soft.sum())],
+            x_l=np.r_[np.full(size, -np.inf), np.zeros(soft.sum()), np.full(terms, -np.inf)],
         )
         solved = solver.solve() == piqp.PIQP_SOLVED
         return solver.result.x[:size].reshape(self._shape).copy() if solved else None

@@ -248,7 +248,7 @@ def _path(
     states, controls = [], 0.5 * rng.standard_normal((steps, plant.controls))
     for t, u in enumerate(controls):
         u[:] = u - gain @ x if t >= delay else 0
-        if smoothing < 1:  # it acts slowly, so it must be weak
+        if smoothing < 1 and t >= delay:  # it acts slowly, so it must be weak
             u[:] = (1 - smoothing) * controls[t - 1] * (t > 0) + smoothing * (u + gain @ x)
         x = A @ x + B @ u + plant.offset
         states.append(x)

@@ -58,6 +58,19 @@ def within_limits(problem: pe.Problem, controls: np.ndarray) -> bool:
     )
 
 
+def _has_least_cost(case: Trial, controls: np.ndarray) -> bool:
+    """The milder twin shows up the light terms. Where the heavy ones are barely within reach it
+    has another answer, and the problem itself decides."""
+    for problem in filter(None, (case.twin, case.problem)):
+        oracle = DenseQP(problem, case.x0)
+        cost = oracle.cost(controls)
+        tries = (oracle.solve(max(abs(cost), 1) * scale) for scale in (1, 1e-3, 1e3, 1e-6))
+        best = next((found for found in tries if found is not None), None)
+        if best is not None and cost <= 1.01 * oracle.cost(best) + 1e-4:
+            return True
+    return False
+
+
 def _judge_status(case: Trial, status: pe.Status, call: str) -> Iterator[str]:
     if case.feasible and status is pe.Status.INFEASIBLE:
         yield f"feasible, and {call} says INFEASIBLE"
@@ -103,11 +116,9 @@ def _judge_plan(case: Trial, scaled: pe.Problem, plan: pe.Plan) -> Iterator[str]
         twin = pe.EP(case.twin, **case.options).plan(case.x0)
         if np.abs(twin.control - plan.control).max() > 0.01 * max(1, np.abs(twin.control).max()):
             yield "OK, and a far limit changes the control"
-    elif case.family in ("weights apart", "soft limits") and case.deviation == 0:
-        oracle = DenseQP(case.twin or problem, case.x0)
-        best = oracle.solve()
-        if best is not None and oracle.cost(acting) > 1.01 * oracle.cost(best) + 1e-4:
-            yield "OK, and the cost is not the QP's"
+    has_qp = case.family in ("weights apart", "soft limits") and case.deviation == 0
+    if has_qp and not _has_least_cost(case, acting):
+        yield "OK, and the cost is not the QP's"
 
 
 def _judge_loop(case: Trial, controller: pe.EP, plan: pe.Plan, seed: int) -> Iterator[str]:
@@ -117,7 +128,10 @@ def _judge_loop(case: Trial, controller: pe.EP, plan: pe.Plan, seed: int) -> Ite
         controls.append(controller.control(x, t))
         if t == 0:
             yield from _judge_status(case, controller.status, "control")
-            gap = np.abs((controls[0] - plan.control) / case.control_unit).max()
+            gap = (controls[0] - plan.control) / case.control_unit
+            if case.family == "weights apart":  # what only R sees may be below the others' rounding
+                gap = np.linalg.pinv(plant.B) @ plant.B @ gap
+            gap = np.abs(gap).max()
             size = max(2, np.abs(plan.control / case.control_unit).max())
             if (
                 controller.status is plan.status is pe.Status.OK

@@ -46,3 +46,13 @@ def test_a_spoiled_plan_is_caught(monkeypatch, family, spoil, objection):
     monkeypatch.setattr(pe.EP, "plan", lambda *arguments: spoil(plan(*arguments)))
     seeds = range(FAMILIES.index(family), 80, len(FAMILIES))
     assert any(objection in finding for seed in seeds for finding in campaign.findings(seed))
+
+
+@pytest.mark.parametrize("seed", [22589, 39918, 96715])
+def test_far_limits_steer_neither_reserves_nor_the_margins_that_give_way(seed):
+    assert campaign.findings(seed, "far limits") == []
+
+
+@pytest.mark.parametrize("seed", [52500, 92956])
+def test_a_plan_that_stalls_near_convergence_still_keeps_its_limits(seed):
+    assert campaign.findings(seed, "huge noise") == []

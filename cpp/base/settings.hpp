@@ -60,9 +60,9 @@ struct Settings {
     // identified models have tiny entries where the plant has none. It looks so many lags on.
     double negligible_response = 0.2;
     int response_lookahead = 3;
-    // Such a step still keeps its true limit. Below this share, only if the controls have bounds:
-    // they would be absurd.
-    double movable_response = 1e-2;
+    // Such a step still keeps its true limit. Below this share it would take absurd controls, so it
+    // does only if their range is within so many planning deviations.
+    double movable_response = 1e-2, harmless_range = 1e4;
     // The ancillary controller cancels a step's noise in this many steps.
     int ancillary_steps = 10;
     // Input back-off, over margin × that controller's deviation: saturation only delays it.
@@ -72,7 +72,9 @@ struct Settings {
     double ample_range = 5;  // times what the feedback needs; such an actuator is as if unlimited
     // A plan needs no input back-off while each limit is this many times its own motion away.
     double far_limit = 10;
-    double largest_instability = 5;  // the most that an unstable plant multiplies it by
+    // An unstable plant multiplies it by this share of its growth, so that an integrator does not,
+    // and by no more than that.
+    double stable_share = 0.9, largest_instability = 5;
   } tightening;
 
   // Lengths are in deviations of the row concerned.
@@ -104,7 +106,7 @@ struct Settings {
     int near_stages = 9;
     double laxity_per_stage = 0.03;
     int end_stages = 5;  // their sites owe more to where the window ends than to their own steps
-    double largest_condition = 1e12;  // keeps four digits in the first control
+    double largest_condition = 1e10;  // beyond, a control that only R decides loses its digits
     double damping = 0.5;    // where there is no time for the fall-back, it ends most oscillations
     int most_sweeps = 2000;  // in one solve, so that it always ends
   } ep;
@@ -122,7 +124,8 @@ struct Settings {
     int least_budget = 60;    // passes; with fewer left, more sweeps are a better use
     double start_spring = 1;  // × unit variance⁻¹; weak, so that the first path uses little control
     double start_slack = 0.01;  // of the first violation: little, so that what is kept stays kept
-    // In multiples of the first violation: a feasibility step's reach, and that of a certificate.
+    // In multiples of the first violation: a feasibility step's reach, and that of a certificate,
+    // beyond which a row is out of reach.
     double proximal_radius = 100, certified_radius = 1e3;
     // The nearest margin is this much dearer, as the others are planned again before they matter.
     double near_margin_weight = 100;

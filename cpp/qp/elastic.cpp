@@ -32,8 +32,8 @@ std::optional<int> rank_below(Chain& chain, const Rows& rows, int rank) {
 
 }  // namespace
 
-// From where EP stalled, springs draw each row toward its bounds, and the controls are clipped.
-// Returns the largest pivot of the cost alone.
+// From where EP stalled, springs draw each row within reach toward its bounds, and the controls are
+// clipped. Returns the largest pivot of the cost alone.
 double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorView& start) {
   NewtonSteps& path = method_.path();
   auto stiffness = path.rows(NewtonSteps::kStiffness), force = path.rows(NewtonSteps::kForce);
@@ -41,9 +41,17 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
   path.begin(chain, start);
   stiffness = force = 0;
   const double curvature = path.factorise(chain, 1, 0);
+  const auto excess = [&](const Site& site) {  // in unit deviations
+    const Row& row = rows[chain.index(site)];
+    if (!has_sides(row, site)) return -kInfinity;
+    return row.bounds.excess(path.rows(NewtonSteps::kValue)[chain.index(site)]) /
+           std::sqrt(reference_variance(row, site));
+  };
+  double worst = 1;
+  chain.for_each_site([&](int, const Site& site) { worst = std::max(worst, excess(site)); });
   chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
-    if (!has_sides(rows[index], site)) return;
+    if (!(excess(site) > -kElastic.certified_radius * worst)) return;
     const double value = path.rows(NewtonSteps::kValue)[index];
     stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
     force[index] = stiffness[index] * (rows[index].bounds.clamp(value) - value);

@@ -64,9 +64,9 @@ double InteriorPoint::excess_mu(double step) {
       (all(kSlack) + step * all(kSlackStep)) * (all(kMultiplier) + step * all(kMultiplierStep));
   const auto of_violations = (elastic(kViolation) + step * elastic(kViolationStep)) *
                              (elastic(kSpare) - step * elastic(kMultiplierStep));
-  return ((of_slacks - 2 * all(kFinal)).max(0.0).sum() +
-          (of_violations - 2 * elastic(kFinal)).max(0.0).sum()) /
-         std::max(count_ + elastic_, 1);
+  return ((all(kNear) * (of_slacks - 2 * all(kFinal)).max(0.0)).sum() +
+          (elastic(kNear) * (of_violations - 2 * elastic(kFinal)).max(0.0)).sum()) /
+         std::max(all(kNear).sum() + elastic(kNear).sum(), 1.0);
 }
 
 // From the sides' units to their rows'.
@@ -117,6 +117,11 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
       const double given = sides_[i].final_mu > 0 ? sides_[i].final_mu : tolerance(i);
       state_(i, kFinal) = std::max({given, least, state_(i, kMultiplier) * tolerance(i)});
     }
+    // The least violation is seldom unique, and sides out of reach must not steer which one is
+    // found.
+    all(kNear) =
+        (all(kGap) < (with_cost_ ? kInfinity : kMethod.certified_radius * std::max(length_, 1.0)))
+            .cast<double>();
     const double mu = excess_mu(0);
     const double least_final = count_ > 0 ? all(kFinal).minCoeff() : 0;
     const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();

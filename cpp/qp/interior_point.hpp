@@ -55,6 +55,7 @@ class InteriorPoint {
     kGap,
     kTolerance,
     kFinal,  // the μ that it ends at
+    kNear,   // 1 if it counts in the mean of μ
     kStiffness,
     kSlackTarget,  // of the two products, in this step
     kViolationTarget,

@@ -42,6 +42,14 @@ inline double reference_length(const Row& row, const Site& site) {
 // The error of a row whose terms have this magnitude, after a pass over the chain.
 inline double rounding_of_row(double magnitude) { return 64 * kEpsilon * magnitude; }
 
+// Whether a mean is outside the hard limit by more than the solvers aim for.
+inline bool is_outside(const Row& row, const Site& site, double mean) {
+  const double excess = row.limit.excess(mean);
+  return excess > 0 && row.is_hard() &&
+         excess > kSettings.interior_point.tolerance * reference_length(row, site) +
+                      rounding_of_row(std::abs(mean));
+}
+
 // Whether a row's mean, plus `error`, is outside its hard limit by more than the solvers' own
 // error.
 inline bool breaks_limit(Chain& chain, const Rows& rows, int i, int index, double error = 0) {

@@ -20,6 +20,16 @@ bool breaks_immovable_limit(Chain& chain, const Rows& rows) {
   return false;
 }
 
+// After a stall, the later sites of a sweep may have moved the earlier rows.
+bool means_keep_limits(Chain& chain, const Rows& rows, const VectorView& start) {
+  chain.propagate_means(start);
+  bool kept = true;
+  chain.for_each_site([&](int, const Site& site) {
+    kept &= site.precision == 0 || !is_outside(rows[chain.index(site)], site, site.mean);
+  });
+  return kept;
+}
+
 }  // namespace
 
 Solver::Solver(const ChainShape& shape)
@@ -54,7 +64,11 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
         stalls < stall_limit
             ? report.residual <= ep.residual[effort] && move <= ep.first_noise[effort]
             : std::max(report.residual, move) <= ep.acceptable[effort];
-    if (converged && !report.outside) return chain.condition_number() <= ep.largest_condition;
+    if (converged && !report.outside) {
+      return chain.condition_number() <= ep.largest_condition &&
+             (stalls < stall_limit || effort == Effort::kRealTime ||
+              means_keep_limits(chain, rows, start));
+    }
     if (stalls >= stall_limit) return false;
 
     due = std::max(report.unsettled, 1);

@@ -30,13 +30,6 @@ PATHEP_INLINE bool is_immovable(const Row& row, const Site& site, double varianc
   return row.bounds.is_open() || !(variance > kImmovable * reference_variance(row, site));
 }
 
-PATHEP_INLINE bool is_outside(const Row& row, const Site& site, double mean) {
-  const double excess = row.limit.excess(mean);
-  return excess > 0 && row.is_hard() &&
-         excess > kSettings.interior_point.tolerance * reference_length(row, site) +
-                      rounding_of_row(std::abs(mean));
-}
-
 class SiteFitter {
  public:
   explicit SiteFitter(const SweepOptions& options)

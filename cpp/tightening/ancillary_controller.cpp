@@ -22,7 +22,8 @@ double instability(const Problem& problem, const Jacobians& plant, Step step) {
     checkpoint();
     radius = std::max(radius, spectral_radius(plant.by_state(step + ahead)));
   }
-  return std::clamp(0.9 * std::pow(radius, kSteps), 1.0, kAncillary.largest_instability);
+  return std::clamp(kAncillary.stable_share * std::pow(radius, kSteps), 1.0,
+                    kAncillary.largest_instability);
 }
 
 }  // namespace
@@ -148,19 +149,22 @@ Reserve AncillaryController::reserve(Step step, const VectorView& on_state,
   const auto size = [this](double variance) {
     return margin_ * kAncillary.input_back_off * std::sqrt(std::max(variance, 0.0));
   };
+  const double excursion =
+      excursions_.size() == 0 ? 0 : on_state.dot(excursions_.lazyProduct(on_state));
+  const bool needs_feedback =
+      excursions_.size() == 0 || excursion < 0 || !problem_->constraints.empty();
   if (on_control.isZero(0) && on_rate.isZero(0)) {
     if (excursions_.size() == 0) return {};
     const Quadratic& cost =
         problem_->state_cost.empty() ? problem_->end_cost : problem_->state_cost;
-    return {size(on_state.dot(excursions_.lazyProduct(on_state))),
-            cost.empty() ? 0 : on_state.dot(cost.target.vector(step)),
-            kAncillary.largest_state_back_off};
+    return {size(excursion), cost.empty() ? 0 : on_state.dot(cost.target.vector(step)),
+            kAncillary.largest_state_back_off, true, needs_feedback};
   }
   if (!problem_->limits_states()) return {};
   passive_->cheapest(*problem_, step, cheapest_);
   return {size(on_control.cwiseProduct(effort_).squaredNorm() +
                on_rate.cwiseProduct(rate_effort_).squaredNorm()),
-          on_control.dot(cheapest_), kAncillary.largest_input_back_off};
+          on_control.dot(cheapest_), kAncillary.largest_input_back_off, false, needs_feedback};
 }
 
 }  // namespace pathep

@@ -13,6 +13,8 @@ struct Reserve {
   double size = 0;
   double cheapest = 0;  // the row's value at rest: at the cheapest control, or the state's target
   double share = 0;     // its cap, as a share of the way from there to the limit
+  bool of_state = false;
+  bool needs_feedback = true;  // if no row that does is near, the states keep no reserve
 };
 
 class AncillaryController {

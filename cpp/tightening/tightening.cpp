@@ -166,7 +166,8 @@ BackOff Tightening::of(const Jacobians& plant, Step step, Step earliest, const V
   back_off.unit_variance = planning;
   double least_response = 0;
   for (int j = 0; j < problem_->controls && back_off.first_movable > 0; ++j) {
-    if (control_range(*problem_, step, j).width() == kInfinity)
+    if (control_range(*problem_, step, j).width() >
+        kTightening.harmless_range * passive_->spread().matrix(step).row(j).norm())
       least_response = square(kTightening.movable_response) * planning;
   }
   while (back_off.first_movable > 0 &&

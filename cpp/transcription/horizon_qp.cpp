@@ -49,7 +49,7 @@ bool HorizonQp::move_to(const InitialCondition& initial) {
     chain_.pop_front(static_cast<int>(step - front_));
   } else {
     chain_.clear(static_cast<int>(step % chain_.shape().capacity));
-    keeps_reserves_ = true, decided_ = false;
+    reserves_ = Reserves::kAll, decided_ = false;
     local_terminal_cost_ = {};
   }
   front_ = step;
@@ -123,7 +123,8 @@ void HorizonQp::load(int i) {
 Interval HorizonQp::tightened(int i, std::size_t index) const {
   const Row& row = rows_[index];
   const BackOff& back_off = states_[index].back_off;
-  if (row.is_hard()) return back_off.apply(row.limit, i, keeps_reserves_);
+  const Reserves needed = back_off.reserve.of_state ? Reserves::kAll : Reserves::kOfInputs;
+  if (row.is_hard()) return back_off.apply(row.limit, i, reserves_ >= needed);
   return i < back_off.first_movable ? Interval{} : row.limit;
 }
 
@@ -224,27 +225,32 @@ void HorizonQp::set_start(const InitialCondition& initial) {
   }
 }
 
-bool HorizonQp::is_near_a_limit() {
+HorizonQp::Reserves HorizonQp::reserves_needed() {
+  Reserves needed = Reserves::kNone;
   for (int index = 0; index < chain_.shape().rows; ++index) {
     Interval gaps = kEmptyInterval;
     double scale = 0;
+    bool needs_feedback = false;
     for (int i = 0; i < chain_.length(); ++i) {
       if (index >= chain_.row_count(i) || !is_state_limit(row(i, index)) ||
           row(i, index).limit.is_open())
         continue;
       const double gap = -row(i, index).limit.excess(chain_.site(i, index).mean);
       gaps = hull(gaps, {gap, gap});
+      needs_feedback |= back_off(i, index).reserve.needs_feedback;
       scale = std::max({scale, back_off(i, index).last, std::sqrt(row(i, index).unit_variance)});
     }
-    if (gaps.lower < kSettings.tightening.far_limit * (gaps.width() + scale)) return true;
+    if (!(gaps.lower < kSettings.tightening.far_limit * (gaps.width() + scale))) continue;
+    if (needs_feedback) return Reserves::kAll;
+    needed = Reserves::kOfInputs;
   }
-  return false;
+  return needed;
 }
 
 bool HorizonQp::decide_reserves() {
-  const bool near = is_near_a_limit();
+  const Reserves needed = reserves_needed();
   decided_ = true;
-  if (std::exchange(keeps_reserves_, near) == near) return false;
+  if (std::exchange(reserves_, needed) == needed) return false;
   write_bounds(chain_.length());
   return true;
 }
@@ -345,7 +351,7 @@ void HorizonQp::archive_stages(Archive& archive) {
   tightening_.archive(archive);
   local_terminal_cost_.archive(archive);
   archive(rows_, slots_, states_, start_, front_, end_written_, changing_stages_,
-          shared_parts_written_, any_contradiction_, has_previous_, has_reserves_, keeps_reserves_,
+          shared_parts_written_, any_contradiction_, has_previous_, has_reserves_, reserves_,
           decided_, cuts_a_back_off_);
 }
 

@@ -26,7 +26,9 @@ class HorizonQp {
 
   // Room for feedback is kept only once a limit on the state has come near. Whether that is in
   // doubt; and, from the chain's means, deciding it, which returns whether the rows changed.
-  bool may_need_no_reserves() const { return has_reserves_ && !(keeps_reserves_ && decided_); }
+  bool may_need_no_reserves() const {
+    return has_reserves_ && !(reserves_ == Reserves::kAll && decided_);
+  }
   bool decide_reserves();
 
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
@@ -93,7 +95,8 @@ class HorizonQp {
   void start_like_previous_stage(int i, int rows);
   bool last_stage_is_like_tail();
   void set_start(const InitialCondition& initial);
-  bool is_near_a_limit();
+  enum class Reserves : std::uint8_t { kNone, kOfInputs, kAll };
+  Reserves reserves_needed();
   const TerminalCost* tail() const;
 
   std::vector<Slot> slots_;
@@ -102,7 +105,8 @@ class HorizonQp {
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
-  bool has_reserves_ = false, keeps_reserves_ = true, decided_ = false, cuts_a_back_off_ = false;
+  Reserves reserves_ = Reserves::kAll;
+  bool has_reserves_ = false, decided_ = false, cuts_a_back_off_ = false;
 };
 
 }  // namespace pathep
