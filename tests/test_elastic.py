@@ -39,7 +39,9 @@ def jerk(weight, target):
 def test_no_weight_buys_a_hard_limit_or_drowns_the_others(weight, target, form):
     controller = pe.EP(form(jerk(weight, target)))
     plan = controller.plan(np.zeros(3))
-    expected = DenseQP(jerk(1e5 if target == 20 else 1e3, target), np.zeros(3)).solve()
+    expected = DenseQP(jerk(1e5 if target == 20 else 1e3, target), np.zeros(3)).solve(
+        unit_cost=1e7 if target == 20 else 1
+    )
     assert plan.status is pe.Status.OK
     assert np.abs(plan.mean[:, 1:]).max() <= 1
     assert_allclose(plan.controls, expected, atol=2e-3)
