@@ -86,7 +86,7 @@ struct Settings {
     // So many sweeps that do not cut the residual to this share are a stall. A stall below the
     // acceptable residual is rounding.
     ByEffort<int> stall_limit{5, 12};
-    int stall_limit_in_conflict = 2;  // if margins gave way at the last step, they will again
+    int stall_limit_in_conflict = 1;  // if margins gave way at the last step, they will again
     double progress = 0.9;
     ByEffort<double> acceptable{0.15, 1e-2};
     // Below this residual only the nearest stages still move the control.
@@ -98,6 +98,8 @@ struct Settings {
     // A sweep multiplies a site's precision by no more, and no less, than these: until the active
     // set is known, sharp sites fight, and one that lets go at once throws its neighbours out.
     double sharpening = 2, blunting = 0.15;
+    // A warm start knows its active set, unless rows on rates tie each step to its neighbours.
+    int unblunted_sweeps = 2;
     double negligible_site = 0.01;  // times the cavity's precision; such a site may vanish at once
     double pinned = 30;  // times the cavity's precision: getting sharper changes nothing else
     // A site is right to first order, so its mean may drift; a row with none may come this near.
@@ -115,6 +117,8 @@ struct Settings {
     // Rows are held to this many unit deviations, and count as broken from that many.
     double tolerance = 1e-10, violation = 1e-7;
     double dual_tolerance = 1e-4;  // the share of the first dual residual that may be left
+    // It stops this near its final μ; sooner in real time, as EP goes on from there.
+    ByEffort<double> final_excess{10, 1};
     // A step goes this share of the way to the boundary: less after a short predictor, which is a
     // sign that the iterate is off centre.
     double least_fraction = 0.9, largest_fraction = 0.995;

@@ -119,7 +119,7 @@ bool ElasticSolver::relax_margins(Rows& rows) {
 }
 
 ElasticReport ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& start,
-                                   Rows& relaxed, int& budget) {
+                                   Rows& relaxed, Effort effort, int& budget) {
   relaxed = rows;
   const double curvature = find_start(chain, rows, start);
   bool converged = true, broken = false, proved = false;
@@ -148,7 +148,7 @@ ElasticReport ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorV
   list_sides(chain, relaxed, [&](int, const Row& row, double, double, auto add) {
     add(row.bounds, row.price, square(row.spread_share));
   });
-  converged &= method_.minimise_cost(chain, budget);
+  converged &= method_.minimise_cost(chain, effort, budget);
   return {proved                 ? Status::kInfeasible
           : converged && !broken ? Status::kOk
                                  : Status::kNotConverged,

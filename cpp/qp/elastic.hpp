@@ -28,8 +28,9 @@ class ElasticSolver {
   ElasticSolver& operator=(ElasticSolver&&) = default;
 
   // `relaxed` gets the rows as they are after giving way. Each iteration takes one from `budget`.
+  // Only the cost's level heeds `effort`.
   ElasticReport solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
-                      int& budget);
+                      Effort effort, int& budget);
   // Gives the chain the last solve's path as its means, and sites that lead to them.
   void write_solution(Chain& chain, const Rows& relaxed) { method_.write_solution(chain, relaxed); }
 

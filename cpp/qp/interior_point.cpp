@@ -106,7 +106,7 @@ double InteriorPoint::find_direction(Chain& chain) {
   return std::isnan(fall) ? 0 : 1 / std::max(fall, 0.0);
 }
 
-bool InteriorPoint::iterate(Chain& chain, int& budget) {
+bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
   all(kSlackStep) = all(kMultiplierStep) = all(kViolationStep) = 0;
   double unfinished = 1, best = kInfinity;  // the share of the first dual residual that is left
   for (int iteration = 0, stalls = 0;; ++iteration, --budget) {
@@ -127,7 +127,9 @@ bool InteriorPoint::iterate(Chain& chain, int& budget) {
     const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();
 
     if (!with_cost_ && is_feasible()) return true;
-    if (mu <= least_final && holds && unfinished < kMethod.dual_tolerance) return true;
+    if (mu <= kMethod.final_excess[effort] * least_final && holds &&
+        unfinished < kMethod.dual_tolerance)
+      return true;
     const double distance = mu * (unfinished + kMethod.tolerance);
     stalls = distance < kSettings.ep.progress * best ? 0 : stalls + 1;
     if (stalls == 0) best = distance;
@@ -187,12 +189,12 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
       total = std::max(total, sides_[i].final_mu);
   }
   start_centred(total, length_);
-  return iterate(chain, budget);
+  return iterate(chain, Effort::kConverged, budget);
 }
 
 // The step to the cost's own minimum gives the scales: its decrement bounds the duality gap. Where
 // the cost is nearly linear, only the share of the step that the intervals have room for counts.
-bool InteriorPoint::minimise_cost(Chain& chain, int& budget) {
+bool InteriorPoint::minimise_cost(Chain& chain, Effort effort, int& budget) {
   list_sides();
   with_cost_ = true;
   newton_.rows(NewtonSteps::kStiffness) = newton_.rows(NewtonSteps::kForce) = 0;
@@ -213,7 +215,7 @@ bool InteriorPoint::minimise_cost(Chain& chain, int& budget) {
     if (i < elastic_) total += sides_[i].price * std::max(violation(i), 0.0);
   }
   start_centred(std::max(total, 1.0), length_);
-  return iterate(chain, budget);
+  return iterate(chain, effort, budget);
 }
 
 // One more Newton step balances the multipliers y, but for the proximal term. Then Σ y × gap is the

@@ -36,7 +36,7 @@ class InteriorPoint {
   // pivot of the cost alone. Each iteration takes one from `budget`. Both return whether they
   // converged.
   bool minimise_violation(Chain& chain, double cost_curvature, int& budget);
-  bool minimise_cost(Chain& chain, int& budget);
+  bool minimise_cost(Chain& chain, Effort effort, int& budget);
 
   // After a solve: how far a side is violated, and the error of that; both in units of gap.
   double violation(int side) const { return -state_(side, kGap); }
@@ -75,7 +75,7 @@ class InteriorPoint {
   double excess_mu(double step);
   void scatter(NewtonSteps::RowField field, const Eigen::Ref<const Eigen::ArrayXd>& values);
   double find_direction(Chain& chain);
-  bool iterate(Chain& chain, int& budget);
+  bool iterate(Chain& chain, Effort effort, int& budget);
 
   NewtonSteps newton_;
   std::vector<Side> sides_;  // the elastic ones first

@@ -32,8 +32,9 @@ bool means_keep_limits(Chain& chain, const Rows& rows, const VectorView& start) 
 
 }  // namespace
 
-Solver::Solver(const ChainShape& shape)
-    : elastic_(shape),
+Solver::Solver(const ChainShape& shape, bool has_rate_rows)
+    : has_rate_rows_(has_rate_rows),
+      elastic_(shape),
       relaxed_(paced_vector<Rows>(std::size_t(shape.rows) * shape.capacity)),
       before_(shape.noises),
       after_(shape.noises) {}
@@ -44,10 +45,12 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
   const Settings::Ep& ep = kSettings.ep;
   const Effort effort = options.effort;
   const bool may_narrow = state_.settled && effort == Effort::kRealTime;
+  const int free_sweeps = may_narrow && !has_rate_rows_ ? ep.unblunted_sweeps : 0;
   double best = kInfinity;
   chain.first_noise(start, after_);
-  for (int stalls = 0; budget > 0; options.first = false) {
+  for (int sweeps = 0, stalls = 0; budget > 0; options.first = false) {
     --budget;
+    options.blunting = sweeps++ < free_sweeps ? 0 : ep.blunting;
     before_.swap(after_);
     const int end = effort == Effort::kConverged || due >= chain.length()
                         ? chain.length()
@@ -89,7 +92,8 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
   state_ = {};
   state_.settled = warm;
   // A cold start gives up where a plan does, so that both relax the same margins.
-  const int stall_limit = kSettings.ep.stall_limit[warm ? effort : Effort::kConverged];
+  const Effort fall_back_effort = warm ? effort : Effort::kConverged;
+  const int stall_limit = kSettings.ep.stall_limit[fall_back_effort];
   bool converged =
       iterate(chain, rows, start, {effort, !warm},
               in_conflict ? kSettings.ep.stall_limit_in_conflict : stall_limit, due, budget);
@@ -101,7 +105,8 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
 
     if (!converged) outcome.status = Status::kNotConverged;
   } else if (!converged) {
-    const ElasticReport report = elastic_.solve(chain, rows, start, relaxed_, budget);
+    const ElasticReport report =
+        elastic_.solve(chain, rows, start, relaxed_, fall_back_effort, budget);
     outcome.status = report.status;
     state_.margins_relaxed = outcome.work.margins_relaxed = report.margins_relaxed;
     elastic_.write_solution(chain, relaxed_);

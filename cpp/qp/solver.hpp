@@ -10,7 +10,7 @@ namespace pathep {
 
 class Solver {
  public:
-  explicit Solver(const ChainShape& shape);
+  explicit Solver(const ChainShape& shape, bool has_rate_rows = false);
 
   // Starts from the chain's sites if `warm`. The first sweep covers at least `due` stages. Each
   // pass takes one from `budget`. Afterwards chain.noise_mean(0) is the answer.
@@ -43,6 +43,7 @@ class Solver {
     bool has_means = false;
   };
 
+  bool has_rate_rows_;
   ElasticSolver elastic_;
   Rows relaxed_;
   State state_;

@@ -70,7 +70,8 @@ class SiteFitter {
       new_variance = std::max(tilted.variance * square(widening), 1 / (cavity.precision + cap));
       precision = std::max(1 / new_variance - cavity.precision, 0.0);
     }
-    const double bluntest = kEp.blunting * site.precision - kEp.negligible_site * cavity.precision;
+    const double bluntest =
+        options_.blunting * site.precision - kEp.negligible_site * cavity.precision;
     if (precision < bluntest) {
       precision = bluntest;
       new_variance = 1 / (cavity.precision + precision);

@@ -11,6 +11,7 @@ struct SweepOptions {
   Effort effort = Effort::kConverged;
   bool first = false;  // no site has been fitted yet, so the variances are the costs' own
   double step = 1;     // the share of each update that is taken
+  double blunting = kSettings.ep.blunting;
 };
 
 struct SweepReport {

@@ -18,7 +18,7 @@ Path empty_path(const Transcription& transcription, bool needed) {
 
 Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers linearisers)
     : qp_(std::move(transcription)),
-      solver_(qp_.chain().shape()),
+      solver_(qp_.chain().shape(), qp_.transcription().carries_rate()),
       linearisers_(std::move(linearisers)),
       nominal_(empty_path(qp_.transcription(), !linearisers_.empty())),
       solution_(nominal_),

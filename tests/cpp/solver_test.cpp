@@ -77,7 +77,9 @@ TEST(Solver, SolvesTheQuadraticProgramWhereNoiseIsNegligible) {
     ElasticSolver elastic(dense.chain.shape());
     Rows relaxed;
     int budget = kSettings.ep.most_sweeps;
-    EXPECT_EQ(elastic.solve(dense.chain, rows, dense.start, relaxed, budget).status, Status::kOk)
+    EXPECT_EQ(
+        elastic.solve(dense.chain, rows, dense.start, relaxed, Effort::kConverged, budget).status,
+        Status::kOk)
         << seed;
     elastic.write_solution(dense.chain, relaxed);
     EXPECT_LT(error(), 1e-6 * wanted.norm() + 1) << seed;
