@@ -185,3 +185,19 @@ def test_a_fine_step_with_a_rate_limit_takes_few_sweeps(dt):
 def test_the_path_integral_solvers_refuse_a_weight_on_moves(box, solver):
     with pytest.raises(ValueError, match="control_rate_cost"):
         solver(box.replace(control_rate_cost=1))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_price_on_a_control_with_no_upper_limit_is_heeded_in_any_unit(unit):
+    prices = np.array([1, 1, 0.5, 1, 1, 1])
+    problem = pe.Problem(
+        pe.Linear(0.9, 1 / unit),
+        steps=6,
+        noise_cov=0,
+        control_cost=pe.Quadratic(0, linear=prices[:, None] / unit),
+        control_limits=(0, np.inf),
+        constraints=[pe.Bounds(1, 3)],
+    )
+    stored = 0.9**-3 - 0.9  # at the cheap step, all that the last three will lose
+    controls = pe.EP(problem).plan([1]).controls[:, 0] / unit
+    np.testing.assert_allclose(controls, [0.1, 0.1, stored, 0, 0, 0], atol=1e-4)

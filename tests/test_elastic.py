@@ -268,3 +268,30 @@ def test_a_price_is_per_second_in_continuous_time():
 def test_a_bad_price_or_priority_is_named(box, options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         box.replace(constraints=pe.Bounds(0, 1, **options))
+
+
+@pytest.mark.parametrize("priority", [-1, 1])
+def test_walls_of_different_priority_share_a_narrow_gap(priority):
+    walls = [pe.Bounds(0, np.inf, priority=priority), pe.Bounds(-np.inf, 0.2)]
+    problem = pe.Problem(
+        pe.Linear(1, 1), steps=5, noise_cov=1e-2, control_cost=1, constraints=walls
+    )
+    plan = pe.EP(problem).plan([0.1])
+    assert_allclose(plan.mean, 0.1, atol=1e-3)
+    assert plan.info.margins_relaxed
+
+
+def test_rounding_at_an_actuators_corner_proves_no_infeasibility():
+    problem = pe.Problem(
+        pe.Linear(1, [[-0.1, -2.3]]),
+        steps=12,
+        noise_cov=1e-4,
+        control_cost=np.ones((2, 2)),
+        control_limits=(-0.5, 0.5),
+        control_rate_limits=(-0.2, 0.2),
+        constraints=[pe.Bounds(0, 0, soft=1000)],
+    )
+    controller = pe.EP(problem)
+    x = 1.3 + problem.dynamics.B @ controller.control([1.3], 0, previous=[0, 0])
+    controller.control(x, 1)
+    assert controller.status is pe.Status.OK

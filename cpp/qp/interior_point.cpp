@@ -120,8 +120,7 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
     // The least violation is seldom unique, and sides out of reach must not steer which one is
     // found.
     all(kNear) =
-        (all(kGap) < (with_cost_ ? kInfinity : kMethod.certified_radius * std::max(length_, 1.0)))
-            .cast<double>();
+        (all(kGap) < (with_cost_ ? kInfinity : kMethod.certified_radius * length_)).cast<double>();
     const double mu = excess_mu(0);
     const double least_final = count_ > 0 ? all(kFinal).minCoeff() : 0;
     const bool holds = (all(kGap) + all(kViolation) >= -2 * all(kTolerance)).all();
@@ -179,7 +178,8 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
   if (is_feasible()) return true;
   with_cost_ = false;
   cost_curvature_ = cost_curvature;
-  length_ = -all(kGap).minCoeff();
+  // A violation that is only rounding says nothing of how far the path may have to move.
+  length_ = std::max(-all(kGap).minCoeff(), 1.0);
   double total = 0;
   for (int i = 0; i < count_; ++i) {
     const double price = i < elastic_ ? sides_[i].price : 1;
@@ -188,7 +188,7 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
       length_ = std::max(length_, sides_[i].final_mu / price),
       total = std::max(total, sides_[i].final_mu);
   }
-  start_centred(total, length_);
+  start_centred(total, -all(kGap).minCoeff());
   return iterate(chain, Effort::kConverged, budget);
 }
 

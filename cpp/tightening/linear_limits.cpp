@@ -73,16 +73,23 @@ void LinearLimits::list_sources() {
 LinearLimits::LinearLimits(const Problem& problem)
     : problem_(&problem), first_(problem.states + 2 * problem.controls), second_(first_.size()) {
   list_sources();
+  const auto are_hard_and_parallel = [this](const Source& a, const Source& b) {
+    return std::min(a.price(), b.price()) == kInfinity && always_parallel(a, b);
+  };
   std::vector<const Source*> leaders;
   Pacer pacer;
   for (Source& source : sources_) {
     const auto leader = std::find_if(leaders.begin(), leaders.end(), [&](const Source* other) {
       pacer.spend(first_.size());
-      return source.rank == other->rank && std::min(source.price(), other->price()) == kInfinity &&
-             always_parallel(source, *other);
+      return source.rank == other->rank && are_hard_and_parallel(source, *other);
     });
     source.merged_into = static_cast<int>(leader - leaders.begin());
     if (leader == leaders.end()) {
+      for (const Source* other : leaders) {
+        if (source.rank != other->rank && std::max(source.rank, other->rank) < kActuatorRank &&
+            are_hard_and_parallel(source, *other))
+          parallel_rows_.emplace_back(source.merged_into, other->merged_into);
+      }
       leaders.push_back(&source);
       rows_.emplace_back().direction.resize(first_.size());
     }
@@ -167,13 +174,22 @@ const std::vector<LimitRow>& LinearLimits::at(Step step) {
 const std::vector<LimitRow>& LinearLimits::at(Step step, Tightening& tightening,
                                               const Jacobians& plant, Step earliest) {
   at(step);
-  if (back_offs_known_ && !back_offs_vary_) return rows_;
   const int n = problem_->states, m = problem_->controls;
   for (LimitRow& row : rows_) {
-    row.back_off = tightening.of(plant, step, earliest, row.direction.head(n),
-                                 row.direction.segment(n, m), row.direction.tail(m));
+    if (!back_offs_known_ || back_offs_vary_) {
+      row.back_off = tightening.of(plant, step, earliest, row.direction.head(n),
+                                   row.direction.segment(n, m), row.direction.tail(m));
+    }
+    row.back_off.shared_width = kInfinity;
   }
   back_offs_known_ = true;
+  for (const auto& [a, b] : parallel_rows_) {
+    const Interval one = rows_[a].limit, other = rows_[b].limit;
+    const double width = std::min(one.upper, other.upper) - std::max(one.lower, other.lower);
+    if (width < 0) continue;  // one of them will give way
+    for (const int row : {a, b})
+      rows_[row].back_off.shared_width = std::min(rows_[row].back_off.shared_width, width);
+  }
   return rows_;
 }
 

@@ -66,6 +66,7 @@ class LinearLimits {
   const Problem* problem_;
   std::vector<Source> sources_;
   std::vector<LimitRow> rows_;
+  std::vector<std::pair<int, int>> parallel_rows_;  // on the state, and kept apart by their ranks
   Vector first_, second_;
   bool directions_vary_ = false, back_offs_vary_ = false, back_offs_known_ = false;
 };

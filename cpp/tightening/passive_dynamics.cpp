@@ -90,31 +90,6 @@ Vector added_curvature(const Problem& problem) {
   return total;
 }
 
-// Tikhonov's regularisation, sized by what else the control costs.
-Series definite_weight(const Problem& problem) {
-  const Series& weight = problem.control_cost.weight;
-  bool definite = true;
-  for (Step step = weight.start(); definite && step < weight.end(); ++step) {
-    checkpoint();
-    definite = has_eigenvalues_above(weight.matrix(step), kSingular);
-  }
-  if (definite) return weight;
-  Vector curvature = added_curvature(problem);
-  const Vector prices = largest_entries(problem.control_cost.linear),
-               own = largest_entries(weight).diagonal();
-  for (int j = 0; j < problem.controls; ++j) {
-    const double range = actuator_size(problem, j, width_of);
-    const double of_unit_cost = std::isfinite(range) ? 1 / square(std::min(range, 1e50)) : 1;
-    if (problem.nonlinear && problem.rate_cost.empty())
-      curvature[j] = std::min(curvature[j], of_unit_cost);
-    curvature[j] += own[j] + prices[j] / range;
-    if (!(curvature[j] > 1e-100)) curvature[j] = of_unit_cost;
-  }
-  return weight.map([&](Step step) -> Matrix {
-    return weight.matrix(step) + RowMatrix(kScaling.regularisation * curvature.asDiagonal());
-  });
-}
-
 // Deviations below are in units of R^(−1/2), so that the temperature is their square.
 double matched_deviation(const Problem& problem, const Series& weight, const Series& unit_spread) {
   const Step last = std::max(weight.last_change(), problem.noise_cov.last_change());
@@ -169,6 +144,33 @@ double shortest_length(const Problem& problem, const MatrixView& unit_spread) {
       least = std::min(least, largest_over_time(set.limits, row, length_of) / strongest[row]);
   }
   return least;
+}
+
+// Tikhonov's regularisation, sized by what else the control costs.
+Series definite_weight(const Problem& problem) {
+  const Series& weight = problem.control_cost.weight;
+  bool definite = true;
+  for (Step step = weight.start(); definite && step < weight.end(); ++step) {
+    checkpoint();
+    definite = has_eigenvalues_above(weight.matrix(step), kSingular);
+  }
+  if (definite) return weight;
+  Vector curvature = added_curvature(problem);
+  const Vector prices = largest_entries(problem.control_cost.linear),
+               own = largest_entries(weight).diagonal();
+  for (int j = 0; j < problem.controls; ++j) {
+    double range = actuator_size(problem, j, width_of);
+    if (range == kInfinity && curvature[j] == 0)
+      range = shortest_length(problem, Vector::Unit(problem.controls, j));
+    const double of_unit_cost = std::isfinite(range) ? 1 / square(std::min(range, 1e50)) : 1;
+    if (problem.nonlinear && problem.rate_cost.empty())
+      curvature[j] = std::min(curvature[j], of_unit_cost);
+    curvature[j] += own[j] + prices[j] / range;
+    if (!(curvature[j] > 1e-100)) curvature[j] = of_unit_cost;
+  }
+  return weight.map([&](Step step) -> Matrix {
+    return weight.matrix(step) + RowMatrix(kScaling.regularisation * curvature.asDiagonal());
+  });
 }
 
 double noise_free_deviation(const Problem& problem, const Series& weight,

@@ -30,13 +30,14 @@ Interval BackOff::apply(Interval limit, Step lookahead, bool with_reserve) const
   const auto ramp = [](Step steps, int length) {
     return steps >= length ? 1.0 : static_cast<double>(steps) / length;
   };
-  const double growth = std::min(last - first, kTightening.largest_growth * limit.width());
+  const double width = std::min(limit.width(), shared_width);
+  const double growth = std::min(last - first, kTightening.largest_growth * width);
   const double inset = first + growth * ramp(lookahead - relative_degree, growth_steps);
   const auto side = [&](double room) {
     const double held =
         with_reserve ? std::min(reserve.size, reserve.share * std::clamp(room, 0.0, 1e300)) : 0;
     return std::min(inset + held * ramp(lookahead, kTightening.ancillary_steps),
-                    kTightening.largest_back_off * limit.width());
+                    kTightening.largest_back_off * width);
   };
   return {limit.lower + side(reserve.cheapest - limit.lower),
           limit.upper - side(limit.upper - reserve.cheapest)};

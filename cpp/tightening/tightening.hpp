@@ -25,13 +25,14 @@ struct BackOff {
   int growth_steps = 0;
   double first = 0, last = 0;  // at `relative_degree`, and from `growth_steps` later on
   Reserve reserve;
-  double deviation = 0;      // σ, of which `first` is a multiple
-  double unit_variance = 1;  // of the row under one step of planning noise
+  double shared_width = kInfinity;  // what parallel limits of other ranks leave of its interval
+  double deviation = 0;             // σ, of which `first` is a multiple
+  double unit_variance = 1;         // of the row under one step of planning noise
 
   Interval apply(Interval limit, Step lookahead, bool with_reserve = true) const;
   // Whether the interval is too narrow for all of `first`.
   bool is_cut_by(Interval limit) const {
-    return first > kSettings.tightening.largest_back_off * limit.width();
+    return first > kSettings.tightening.largest_back_off * std::min(limit.width(), shared_width);
   }
   // An obstacle's edge has no interval to limit the growth, which would close the gaps.
   BackOff at_edge() const;
