@@ -72,7 +72,7 @@ class DenseQP:
         squares = np.square(np.vstack(self._squares) @ point).sum() / 2
         return squares + self._linear @ point + prices[soft] @ (rows[soft] @ point).clip(0)
 
-    def solve(self, unit_cost: float = 1) -> np.ndarray | None:
+    def solve(self, unit_cost: float = 1, tolerance: float = 1e-10) -> np.ndarray | None:
         """The controls, (steps, m); None if PIQP could not solve it. The unit only scales it."""
         squares, (rows, prices) = np.vstack(self._squares) / np.sqrt(unit_cost), self._all_sides()
         soft = np.isfinite(prices)
@@ -80,7 +80,7 @@ class DenseQP:
         # Each residual is a variable, so that weights far apart are never added.
         norms = np.linalg.norm(squares, axis=1).clip(1)[:, None]
         solver = piqp.DenseSolver()
-        solver.settings.eps_abs = solver.settings.eps_rel = 1e-10
+        solver.settings.eps_abs = solver.settings.eps_rel = tolerance
         solver.setup(
             P=np.diag(np.r_[np.zeros(size + soft.sum()), np.ones(terms)]).T,
             c=np.r_[self._linear[:-1], prices[soft], np.zeros(terms)] / unit_cost,

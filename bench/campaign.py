@@ -64,7 +64,11 @@ def _has_least_cost(case: Trial, controls: np.ndarray) -> bool:
     for problem in filter(None, (case.twin, case.problem)):
         oracle = DenseQP(problem, case.x0)
         cost = oracle.cost(controls)
-        tries = (oracle.solve(max(abs(cost), 1) * scale) for scale in (1, 1e-3, 1e3, 1e-6))
+        tries = (
+            oracle.solve(max(abs(cost), 1) * scale, tolerance)
+            for tolerance in (1e-10, 1e-7)
+            for scale in (1, 1e-3, 1e3, 1e-6)
+        )
         best = next((found for found in tries if found is not None), None)
         if best is not None and cost <= 1.01 * oracle.cost(best) + 1e-4:
             return True

@@ -56,3 +56,7 @@ def test_far_limits_steer_neither_reserves_nor_the_margins_that_give_way(seed):
 @pytest.mark.parametrize("seed", [52500, 92956])
 def test_a_plan_that_stalls_near_convergence_still_keeps_its_limits(seed):
     assert campaign.findings(seed, "huge noise") == []
+
+
+def test_a_row_whose_variance_is_lost_to_rounding_is_still_held():
+    assert campaign.findings(73602, "weights apart") == []

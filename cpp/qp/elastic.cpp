@@ -11,10 +11,6 @@ constexpr const Settings::InteriorPoint& kElastic = kSettings.interior_point;
 
 constexpr double kLargestGap = 1e100;  // a side this far off could overflow, and is never near
 
-bool has_sides(const Row& row, const Site& site) {
-  return !row.bounds.is_open() && reference_variance(row, site) > 0;
-}
-
 double& end_of(Interval& interval, double inward) {
   return inward > 0 ? interval.lower : interval.upper;
 }

@@ -33,6 +33,11 @@ inline double reference_variance(const Row& row, const Site& site) {
   return site.variance_ratio > 0 ? row.unit_variance * site.variance_ratio : row.unit_variance;
 }
 
+// Whether the elastic problem holds the row; otherwise no control moves it, and it is only checked.
+inline bool has_sides(const Row& row, const Site& site) {
+  return !row.bounds.is_open() && reference_variance(row, site) > 0;
+}
+
 // The length that tolerances are relative to.
 inline double reference_length(const Row& row, const Site& site) {
   const double deviation = std::sqrt(reference_variance(row, site)), width = row.limit.width();

@@ -41,9 +41,12 @@ class SiteFitter {
                          Correction& correction) {
     site.mean = mean;
     if (is_immovable(row, site, variance)) {
-      site.precision = site.shift = 0;
+      // Rounding can take the variance of a row that does move. So that keeps its site, and if it
+      // is outside, the fall-back decides.
+      const bool may_move = has_sides(row, site);
+      if (!may_move) site.precision = site.shift = 0;
       site.trusted = row.limit;
-      report_.immovable_outside |= is_outside(row, site, mean);
+      (may_move ? stage_outside_ : report_.immovable_outside) |= is_outside(row, site, mean);
       return false;
     }
     const double seen_share = square(row.spread_share);
