@@ -175,7 +175,8 @@ struct Settings {
       int iterations;
     };
     Stop warm{0.3, 30, 1, 25}, cold{0.1, 0.3, 1, 150}, converged{1e-6, 1e-6, 0.05, 300};
-    // Back-offs jump with a row's relative degree, so after so many iterations they are held.
+    // Back-offs jump with a row's relative degree, so after so many iterations they are held, but
+    // for the growth of the nearest.
     int live_back_offs_warm = 4, live_back_offs_cold = 40;
     // In real time the nearest are computed again, and those at multiples of the period.
     int near_back_offs = 4, back_off_period = 8, ancillary_period = 16;

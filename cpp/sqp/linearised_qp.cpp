@@ -118,8 +118,13 @@ bool LinearisedQp::write_row(int i, int index, const Path& nominal, const Linear
                  : rank_of(given.enforcement);
 
   BackOff own = state.back_off;
-  if (back_off_is_due(i, index))
-    own = given.is_edge ? back_off_of_direction(i).at_edge() : back_off_of_direction(i);
+  const bool due = back_off_is_due(i, index);
+  if (due || i < kSettings.sqp.near_back_offs) {
+    const BackOff now =
+        given.is_edge ? back_off_of_direction(i).at_edge() : back_off_of_direction(i);
+    // A held back-off may still grow, which cannot cycle.
+    if (due || (now.relative_degree == own.relative_degree && now.first > own.first)) own = now;
+  }
   if (own.reserve.size > 0 && state.on_control) {
     transcription_->passive().cheapest(problem, front_ + i, control_);
     own.reserve.cheapest = from_state + on_control.dot(control_);
