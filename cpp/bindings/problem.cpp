@@ -17,6 +17,7 @@ Series to_series(const py::object& array, Step start) {
 
 std::vector<Enforcement> to_enforcement(const Array& prices, const Array& priorities) {
   std::vector<Enforcement> rows;
+  rows.reserve(prices.size());
   for (py::ssize_t i = 0; i < prices.size(); ++i)
     rows.push_back({prices.at(i), static_cast<int>(priorities.at(i))});
   return rows;

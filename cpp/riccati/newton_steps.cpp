@@ -300,8 +300,8 @@ void NewtonSteps::take_clipped_step(Chain& chain,
           return limit_of(chain.index(i, row)).clamp(value) - value;
         };
         // Again while it gains digits: a huge control leaves a large rounding error.
-        for (double left = miss(), before = kInfinity; left != 0 && std::abs(left) < before / 2;
-             left = miss()) {
+        double left = miss(), before = kInfinity;
+        while (left != 0 && std::abs(left) < before / 2) {
           double squared = 0;
           for (int j = 0; j < m_; ++j) squared += square(slope(j));
           for (int j = 0; squared > 0 && j < m_; ++j) {
@@ -309,6 +309,7 @@ void NewtonSteps::take_clipped_step(Chain& chain,
             k.add_scaled(change, stage.noise + j * padded_, left * slope(j) / squared);
           }
           before = std::abs(left);
+          left = miss();
         }
       }
     }

@@ -59,6 +59,7 @@ class CopyableLineariser : public Base {
 // In the order of refitting. Copying the list clones them.
 struct Linearisers : std::vector<std::unique_ptr<Lineariser>> {
   Linearisers() = default;
+  // NOLINTNEXTLINE(bugprone-copy-constructor-init): the base cannot be copied
   Linearisers(const Linearisers& other) : vector() {
     for (const auto& own : other) push_back(own->clone());
   }
