@@ -1,7 +1,7 @@
 """Scores and mean step times of `EP`, against those of another build of pathep.
 
-    pip install --no-deps --target /tmp/old OLD_CHECKOUT
-    python -m bench.regression /tmp/old
+    pip install --no-deps --target build/old OLD_CHECKOUT
+    python -m bench.regression build/old
 
 Both fly the same seeded episodes on one thread, turn by turn, so that the machine's drift falls on
 both. A step's time is the least of three rounds. The run fails if any case is worse.

@@ -45,10 +45,10 @@ def test_every_other_level_meets_the_oracles(python, level):
     reason="needs qemu-user-static and the generic level",
 )
 def test_a_cpu_without_avx_gets_the_generic_level_and_the_same_answers(python):
+    launcher = ["qemu-x86_64-static", "-cpu", "Nehalem"]
+    # An inherited OPENBLAS_CORETYPE would make NumPy itself use AVX.
     level, values = json.loads(
-        python(
-            FINGERPRINT, launcher=["qemu-x86_64-static", "-cpu", "Nehalem"], PATHEP_VECTOR_LEVEL=""
-        )
+        python(FINGERPRINT, launcher=launcher, PATHEP_VECTOR_LEVEL="", OPENBLAS_CORETYPE="Nehalem")
     )
     assert level == "generic"
     assert_allclose(values, json.loads(python(FINGERPRINT))[1], rtol=1e-5, atol=1e-5)
