@@ -46,16 +46,9 @@ struct Settings {
   // A violation below this share of a row's move in the step is the solvers' rounding.
   double rounding_of_move = 1e-8;
 
-  struct Tightening {
+  struct Response {
     // With no noise, this many planning deviations keep rounding from breaking a limit.
     double least_back_off = 0.1;
-    // Shares of an interval, from each side: the back-off, and its growth. Both leave room to move.
-    double largest_back_off = 0.4, largest_growth = 0.07;
-    double largest_growth_at_edge = 3;  // times the first back-off; more closes gaps at obstacles
-    int longest_growth = 24;            // steps; the growth has levelled off by then
-    double least_gain_by_waiting = 0.015;  // below it the plant is unstable, and growth is no use
-    // A response whose variance grows more than this needs alternating controls to cancel at once.
-    double steep_response = 4.5;
     // A lag is below the relative degree while the response is under this share of the next, as
     // identified models have tiny entries where the plant has none. It looks so many lags on.
     double negligible_response = 0.2;
@@ -63,19 +56,38 @@ struct Settings {
     // Such a step still keeps its true limit. Below this share it would take absurd controls, so it
     // does only if their range is within so many planning deviations.
     double movable_response = 1e-2, harmless_range = 1e4;
-    // The ancillary controller cancels a step's noise in this many steps.
-    int ancillary_steps = 10;
-    // Input back-off, over margin × that controller's deviation: saturation only delays it.
-    double input_back_off = 0.4;
-    // Its caps, as shares of the way from rest to the limit, for a control and for a state.
-    double largest_input_back_off = 0.45, largest_state_back_off = 0.15;
-    double ample_range = 5;  // times what the feedback needs; such an actuator is as if unlimited
-    // A plan needs no input back-off while each limit is this many times its own motion away.
-    double far_limit = 10;
-    // An unstable plant multiplies it by this share of its growth, so that an integrator does not,
-    // and by no more than that.
-    double stable_share = 0.9, largest_instability = 5;
-  } tightening;
+  } response;
+
+  struct Margins {
+    double price = 3;
+    double stiffening = 3;
+    double accuracy = 1e-2;
+    int longest_period = 8, periods_in_window = 4;
+    int first_rounds = 6;
+    double settled = 0.05;
+    double least_share = 0.25;
+  } margins;
+
+  struct Tube {
+    double largest_inset = 0.49;
+    int least_lookahead = 100;
+    double growth_in_conflict = 2;
+    double least_stake = 1e-9, least_say = 1e-2, least_effort = 1e-6, stiffest = 1e8;
+    double retreat = 4, share_of_room = 0.9, least_room = 1.2, largest_use = 10;
+    int barrier_power = 8;
+    double sensitivity = 0.3, longest_step = 5;
+    double drift = 0.7, accuracy = 0.1;
+    int most_iterations = 30;
+    double steady = 0.01, settled = 1e-8;
+  } tube;
+
+  struct TerminalSet {
+    int doublings = 10, samples = 6;
+    double least_room = 40, stale_room = 4;
+    double share_of_effort = 1e-3;
+    double distinct = 0.05;
+    double settled_riccati = 1e-10;
+  } terminal_set;
 
   // Lengths are in deviations of the row concerned.
   struct Ep {
@@ -86,7 +98,7 @@ struct Settings {
     // So many sweeps that do not cut the residual to this share are a stall. A stall below the
     // acceptable residual is rounding.
     ByEffort<int> stall_limit{5, 12};
-    int stall_limit_in_conflict = 1;  // if margins gave way at the last step, they will again
+
     double progress = 0.9;
     ByEffort<double> acceptable{0.15, 1e-2};
     // Below this residual only the nearest stages still move the control.
@@ -131,13 +143,8 @@ struct Settings {
     // In multiples of the first violation: a feasibility step's reach, and that of a certificate,
     // beyond which a row is out of reach.
     double proximal_radius = 100, certified_radius = 1e3;
-    // The nearest margin is this much dearer, as the others are planned again before they matter.
-    double near_margin_weight = 100;
-    double margin_accuracy = 1e-3;  // of a back-off; far below the room that follows
-    // A relaxed bound leaves this share of its move as room, and this many unit deviations: with
-    // none, the controls would be at their extremes.
-    double margin_room = 0.1, least_margin_room = 0.02;
-    double limit_room = 1e-6;      // the same for a true limit, where the extreme is wanted
+    double limit_room =
+        1e-6;  // a broken limit moves this share past the path, to leave an interior
     double final_accuracy = 1e-7;  // of the controls' size, where there is next to no noise
   } interior_point;
 
@@ -175,11 +182,11 @@ struct Settings {
       int iterations;
     };
     Stop warm{0.3, 30, 1, 25}, cold{0.1, 0.3, 1, 150}, converged{1e-6, 1e-6, 0.05, 300};
-    // Back-offs jump with a row's relative degree, so after so many iterations they are held, but
+    // Responses jump with a row's relative degree, so after so many iterations they are held, but
     // for the growth of the nearest.
-    int live_back_offs_warm = 4, live_back_offs_cold = 40;
+    int live_responses_warm = 4, live_responses_cold = 40;
     // In real time the nearest are computed again, and those at multiples of the period.
-    int near_back_offs = 4, back_off_period = 8, ancillary_period = 16;
+    int near_responses = 4, response_period = 8;
     double penalty = 0.3;  // on infeasibility in the merit function, over the multipliers
     double sufficient_decrease = 0.05;  // Armijo's constant
     // Aitken's rule is unreliable beyond these. Long steps make up for curvature that is

@@ -81,6 +81,7 @@ py::dict to_dict(const Plan& plan, double temperature) {
   fields["controls"] = to_array(plan.controls);
   fields["mean"] = to_array(plan.mean);
   fields["covariances"] = to_array(plan.covariances);
+  fields["closed_loop_covariances"] = to_array(plan.closed_loop_covariances);
   fields["log_evidence"] = plan.log_evidence;
   fields["gains"] = to_array(plan.gains);
   fields["weight"] = plan.weight;
@@ -140,11 +141,11 @@ const Section kSection(Section::kController, [](py::module_& module) {
         Archive archive(saved);
         Claim(handle)->archive(archive);
       });
-  module.def("ep",
-             [](std::shared_ptr<Problem> problem, double margin, Step horizon, int max_sweeps) {
-               return make_controller<EpController>(std::move(problem),
-                                                    EpOptions{margin, horizon, max_sweeps});
-             });
+  module.def("ep", [](std::shared_ptr<Problem> problem, double margin, double control_margin,
+                      Step horizon, int max_sweeps) {
+    return make_controller<EpController>(std::move(problem),
+                                         EpOptions{{margin, control_margin}, horizon, max_sweeps});
+  });
 });
 
 }  // namespace

@@ -8,7 +8,7 @@ EpController::EpController(std::shared_ptr<const Problem> problem, const EpOptio
     : Controller(problem),
       options_(options),
       transcription_(
-          std::make_shared<Transcription>(std::move(problem), options.margin, options.horizon)),
+          std::make_shared<Transcription>(std::move(problem), options.margins, options.horizon)),
       modes_(transcription_) {}
 
 std::unique_ptr<Controller> EpController::clone() const {
@@ -18,7 +18,9 @@ std::unique_ptr<Controller> EpController::clone() const {
 bool EpController::is_brief() const {
   const ChainShape& shape = transcription_->shape();
   return !problem().nonlinear && !modes_.has_branchings() &&
-         square(shape.states + 4.0) * (shape.states + shape.rows) * shape.capacity < 1e6;
+         square(shape.states + 4.0) * (shape.states + transcription_->stage_rows()) *
+                 shape.capacity <
+             1e6;
 }
 
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
@@ -31,13 +33,14 @@ Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
 
 Plan EpController::make_plan(const InitialCondition& initial) {
   Modes modes(transcription_);
-  int budget = kSettings.ep.most_sweeps;
+ if (modes_.sqp(0).qp().covers(initial.step)) modes.sqp(0).qp().hold_margins_of(modes_.sqp(0).qp());
+ int budget = kSettings.ep.most_sweeps;
   modes.solve(initial, Effort::kConverged, budget);
   return modes.plan();
 }
 
 void EpController::adopt(const std::shared_ptr<const Problem>& problem) {
-  auto transcription = std::make_shared<Transcription>(problem, options_.margin, options_.horizon);
+  auto transcription = std::make_shared<Transcription>(problem, options_.margins, options_.horizon);
   Modes modes(transcription);
   modes.inherit(modes_);
   modes_ = std::move(modes);

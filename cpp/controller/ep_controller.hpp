@@ -9,7 +9,7 @@
 namespace pathep {
 
 struct EpOptions {
-  double margin = 3;
+  Margins margins;
   Step horizon = 0;    // 0 plans to the end
   int max_sweeps = 0;  // in one call of control(); 0 sets no cap of the user's
 };

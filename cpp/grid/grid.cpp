@@ -72,10 +72,11 @@ smc::Guide Grid::ask_ep(const Anchor& anchor) const {
 // Null if the limits cannot be met.
 std::shared_ptr<grid::ValueTables> Grid::value_tables_at(const Anchor& anchor) const {
   if (auto known = cache_->find(anchor, nullptr)) return known;
-  const Plan guess = ask_ep(anchor).plan();
+  smc::Guide guide = ask_ep(anchor);
+  const Plan guess = guide.plan();
   if (guess.outcome.status == Status::kInfeasible && !problem().end_function) return nullptr;
-  return cache_->find(
-      anchor, std::make_shared<grid::ValueTables>(transcription_, nodes_, anchor.step, guess));
+  return cache_->find(anchor, std::make_shared<grid::ValueTables>(
+                                  transcription_, nodes_, anchor.step, guess, guide.incumbent()));
 }
 
 Plan Grid::solve(const InitialCondition& initial, grid::ValueTables* value_tables,

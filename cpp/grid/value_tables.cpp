@@ -9,7 +9,7 @@
 namespace pathep::grid {
 
 ValueTables::ValueTables(std::shared_ptr<const Transcription> transcription, int nodes, Step front,
-                         const Plan& guess)
+                         const Plan& guess, LinearisedQp& planned)
     : transcription_(std::move(transcription)),
       setting_{&transcription_->problem(), transcription_->passive().temperature(), nodes},
       front_(front),
@@ -20,10 +20,14 @@ ValueTables::ValueTables(std::shared_ptr<const Transcription> transcription, int
     tables->steady.resize(steps);
     tables->nearest.resize(steps);
   }
+  limits_.take_margins(planned);
+  steady_ = std::max(steady_, limits_.steady_from());
   limits_.look_from({front, {}, Vector::Zero(transcription_->problem().controls), false}, true);
   for (int lookahead = 0; lookahead < steps; ++lookahead) {
-    for (const LimitRow& row : limits_.rows(lookahead))
-      steady_ = std::max(steady_, row.back_off.steady_from());
+    for (const LimitRow& row : limits_.rows(lookahead)) {
+      if (row.response.relative_degree != RowResponse::kNever)
+        steady_ = std::max(steady_, row.response.relative_degree);
+    }
   }
 }
 

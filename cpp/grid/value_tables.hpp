@@ -14,7 +14,7 @@ namespace pathep::grid {
 class ValueTables {
  public:
   ValueTables(std::shared_ptr<const Transcription> transcription, int nodes, Step front,
-              const Plan& guess);
+              const Plan& guess, LinearisedQp& planned);
 
   bool serves(Step step, const VectorView& state) const {
     return grid_bounds_.serves(step, pad<Point>(state));

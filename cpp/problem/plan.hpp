@@ -13,7 +13,7 @@ struct Plan {
   MarginKept margin;
   RowMatrix controls, mean, covariances;
   double log_evidence = 0;
-  RowMatrix gains;  // empty unless from EP
+  RowMatrix gains, closed_loop_covariances;  // empty unless from EP
   double weight = 1;
   std::vector<Plan> modes;
   Vector control_error;  // empty unless from a sampler

@@ -49,9 +49,12 @@ double Quadratic::operator()(Step step, const VectorView& z, const std::vector<i
 }
 
 bool Problem::noise_varies() const {
-  return noise_cov.varies() || disturbance_cov.varies() || estimate_cov.varies() ||
-         control_cost.weight.varies() || control_cost.target.varies() ||
-         control_cost.linear.varies();
+  return noise_cov.varies() || disturbance_cov.varies() || estimate_cov.varies();
+}
+
+bool Problem::has_noise() const {
+  return !noise_cov.values().isZero(0) || !disturbance_cov.values().isZero(0) ||
+         !estimate_cov.values().isZero(0);
 }
 
 bool Problem::has_function_limits() const {

@@ -67,7 +67,8 @@ struct Problem {
   // Whether evaluating the problem calls the interpreter, so that threads would only queue.
   bool calls_interpreter() const;
   bool is_time_invariant() const { return !nonlinear && !linear.matrices_vary(); }  // in A and B
-  bool noise_varies() const;  // the plant's, or the planning noise
+  bool noise_varies() const;
+  bool has_noise() const;
   bool has_function_limits() const;
   bool has_soft_bounds() const;
   bool has_other_costs() const {

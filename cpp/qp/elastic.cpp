@@ -59,30 +59,30 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
   return curvature;
 }
 
-// Calls choose(stage, row, back-off, unit deviation, add) for each end of each row, where
-// add(interval, price, final μ) lists that end of an interval. Prices are per unit of z.
+// Calls choose(row, unit deviation, add) for each row, where add(interval, price, curvature, final
+// μ) lists the ends of an interval. Prices are per unit of z.
 template <class Choose>
 void ElasticSolver::list_sides(Chain& chain, const Rows& rows, Choose choose) {
   method_.sides().clear();
-  chain.for_each_site([&](int stage, const Site& site) {
+  chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
     const Row& row = rows[index];
     if (!has_sides(row, site)) return;
     const double unit = std::sqrt(reference_variance(row, site));
     const double tolerance = kElastic.tolerance * reference_length(row, site) / unit;
-    for (const double inward : {1.0, -1.0}) {
-      Interval limit = row.limit, bounds = row.bounds;
-      if (!(std::abs(end_of(limit, inward)) < kLargestGap * unit)) continue;
-      const double back_off = inward * (end_of(bounds, inward) - end_of(limit, inward));
-      choose(stage, row, back_off, unit, [&](Interval interval, double price, double final_mu) {
+    choose(row, unit, [&](Interval interval, double price, double curvature, double final_mu) {
+      for (const double inward : {1.0, -1.0}) {
+        if (!(std::abs(end_of(interval, inward)) < kLargestGap * unit)) continue;
         method_.sides().push_back({index, end_of(interval, inward), inward / unit, price * unit,
-                                   interval.width() / unit, final_mu, tolerance});
-      });
-    }
+                                   interval.width() / unit, final_mu, tolerance,
+                                   curvature * square(unit)});
+      }
+    });
   });
 }
 
-// Moves each violated limit a little past the path; its margin is gone. Returns whether any breaks.
+// Moves each violated limit a little past the path, which ends its margin. Returns whether any
+// breaks.
 bool ElasticSolver::relax_limits(Rows& rows) {
   bool broken = false;
   int i = -1;
@@ -91,64 +91,71 @@ bool ElasticSolver::relax_limits(Rows& rows) {
     if (!(violation > 0)) continue;
     Row& row = rows[side.index];
     const double move = (1 + kElastic.limit_room) * violation + tolerance;
-    end_of(row.bounds, side.scale) = end_of(row.limit, side.scale) = side.bound - move / side.scale;
-    broken |= violation >
-              std::max(kElastic.violation / kElastic.tolerance * side.tolerance, 16 * tolerance);
+    end_of(row.bounds, side.scale) = side.bound - move / side.scale;
+    row.limit = hull(row.limit, row.bounds);
+    broken |= !row.is_past_horizon &&
+              violation > std::max(kElastic.violation / kElastic.tolerance * side.tolerance,
+                                   16 * tolerance);
   }
 
   return broken;
 }
 
-// The same for the margins, which stop at their limits. Returns whether any gave way.
-bool ElasticSolver::relax_margins(Rows& rows) {
-  bool relaxed = false;
-  int i = -1;
-  for (const Side& side : method_.sides()) {
-    const double violation = method_.violation(++i);
-    if (side.price == kInfinity || !(violation > 0)) continue;
-    Row& row = rows[side.index];
-    const double move = (1 + kElastic.margin_room) * violation + kElastic.least_margin_room;
-    end_of(row.bounds, side.scale) = row.limit.clamp(side.bound - move / side.scale);
-    relaxed |= violation * side.price > kElastic.margin_accuracy;
-  }
-  return relaxed;
+// The least violation may end on the limit for good, where noise breaks it again, as the way inside
+// can lead further out at first. So a limit that must break is measured from its bounds instead.
+bool ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature, int& budget) {
+  const auto is_moved = [&](std::size_t index) {
+    return relaxed[index].limit.lower != rows[index].limit.lower || relaxed[index].limit.upper != rows[index].limit.upper;
+  };
+  std::fill(broken_.begin(), broken_.end(), false);
+  bool has_margins = false;
+  chain.for_each_site([&](int, const Site& site) {
+    const std::size_t index = chain.index(site);
+    if (rows[index].rank != rank || !is_moved(index) || rows[index].margin_force == kInfinity) return;
+    has_margins = broken_[index % broken_.size()] = rank < kActuatorRank;
+  });
+  if (!has_margins) return true;
+  list_sides(chain, relaxed, [&](const Row& row, double unit, auto add) {
+    const std::size_t index = &row - relaxed.data();
+    if (broken_[index % broken_.size()] && row.rank == rank) return add(rows[index].bounds, 1 / unit, 0, 0);
+    if (row.is_hard() && row.rank >= rank) add(row.limit, kInfinity, 0, 0);
+  });
+  const bool converged = method_.minimise_violation(chain, curvature, budget);
+  chain.for_each_site([&](int, const Site& site) {
+    const std::size_t index = chain.index(site);
+    if (broken_[index % broken_.size()] && rows[index].rank == rank) relaxed[index] = rows[index];
+  });
+  relax_limits(relaxed);
+  return converged;
 }
 
-ElasticReport ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& start,
-                                   Rows& relaxed, Effort effort, int& budget) {
+Status ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
+                            Effort effort, int& budget) {
   relaxed = rows;
   const double curvature = find_start(chain, rows, start);
   bool converged = true, broken = false, proved = false;
   for (auto rank = rank_below(chain, rows, kControlRangeRank); rank;
        rank = rank_below(chain, rows, *rank)) {
-    list_sides(chain, relaxed, [&](int, const Row& row, double, double unit, auto add) {
+    list_sides(chain, relaxed, [&](const Row& row, double unit, auto add) {
       if (row.is_hard() && row.rank >= *rank)
-        add(row.limit, row.rank > *rank ? kInfinity : 1 / unit, 0);
+        add(row.limit, row.rank > *rank ? kInfinity : 1 / unit, 0, 0);
     });
     converged &= method_.minimise_violation(chain, curvature, budget);
     if (!relax_limits(relaxed)) continue;
     broken = true;
     proved = proved || method_.has_certificate(chain);
+    converged &= head_for_margins(chain, rows, relaxed, *rank, curvature, budget);
   }
 
-  list_sides(chain, relaxed, [&](int stage, const Row& row, double back_off, double, auto add) {
-    if (!row.is_hard()) return;
-    add(row.limit, kInfinity, kElastic.margin_accuracy);
-    const double weight = 1 + kElastic.near_margin_weight / square(1.0 + stage);
-    if (back_off > 0) add(row.bounds, weight / back_off, kElastic.margin_accuracy);
-  });
-  converged &= method_.minimise_violation(chain, curvature, budget);
-  const bool margins_relaxed = relax_margins(relaxed);
-
   // A barrier of weight λ keeps about as far from a bound as EP does.
-  list_sides(chain, relaxed, [&](int, const Row& row, double, double, auto add) {
-    add(row.bounds, row.price, square(row.spread_share));
+  list_sides(chain, relaxed, [&](const Row& row, double, auto add) {
+    const double final_mu = square(row.spread_share);
+    if (row.margin_force == kInfinity) return add(row.bounds, row.price, 0, final_mu);
+    add(row.bounds, row.margin_force, 1 / row.margin_compliance, final_mu);
+    add(row.limit, kInfinity, 0, kSettings.margins.accuracy * final_mu);
   });
   converged &= method_.minimise_cost(chain, effort, budget);
-  return {proved                 ? Status::kInfeasible
-          : converged && !broken ? Status::kOk
-                                 : Status::kNotConverged,
-          margins_relaxed || broken};
+  return proved ? Status::kInfeasible : converged && !broken ? Status::kOk : Status::kNotConverged;
 }
 
 }  // namespace pathep

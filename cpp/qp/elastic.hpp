@@ -2,10 +2,9 @@
 // solution, and no level has a price in another's.
 //
 //   1. For each rank of hard limits, from the highest: the least violation that the higher allow.
-//   2. The least loss of margins that those allow.
-//   3. The least cost, soft limits included, within what is left.
+//   2. The least cost within what is left, with the prices of soft limits and of margins.
 //
-// So only rows that are in conflict give way, and no cost buys a limit or a margin.
+// So only limits that are in conflict give way, and no cost buys one.
 #pragma once
 
 #include "base/status.hpp"
@@ -13,15 +12,10 @@
 
 namespace pathep {
 
-struct ElasticReport {
-  Status status = Status::kOk;
-  bool margins_relaxed = false;
-};
-
 class ElasticSolver {
  public:
   // It keeps nothing between solves, so a copy only reserves the same room.
-  explicit ElasticSolver(const ChainShape& shape) : shape_(shape), method_(shape) {}
+  explicit ElasticSolver(const ChainShape& shape) : shape_(shape), method_(shape), broken_(shape.rows) {}
   ElasticSolver(const ElasticSolver& other) : ElasticSolver(other.shape_) {}
   ElasticSolver(ElasticSolver&&) = default;
   ElasticSolver& operator=(const ElasticSolver& other) { return *this = ElasticSolver(other); }
@@ -29,8 +23,8 @@ class ElasticSolver {
 
   // `relaxed` gets the rows as they are after giving way. Each iteration takes one from `budget`.
   // Only the cost's level heeds `effort`.
-  ElasticReport solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
-                      Effort effort, int& budget);
+  Status solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
+               Effort effort, int& budget);
   // Gives the chain the last solve's path as its means, and sites that lead to them.
   void write_solution(Chain& chain, const Rows& relaxed) { method_.write_solution(chain, relaxed); }
 
@@ -41,10 +35,11 @@ class ElasticSolver {
   template <class Choose>
   void list_sides(Chain& chain, const Rows& rows, Choose choose);
   bool relax_limits(Rows& rows);
-  bool relax_margins(Rows& rows);
+ bool head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature, int& budget);
 
   ChainShape shape_;
   InteriorPoint method_;
+ std::vector<bool> broken_;  // for each row of a stage, at any step
 };
 
 }  // namespace pathep

@@ -54,7 +54,8 @@ void InteriorPoint::start_centred(double mu, double length) {
       slack = least + sum, violation = least + least * (least / sum);
       if (gap < 0) std::swap(slack, violation);
     }
-    state_.row(i).head<4>() << slack, mu / slack, violation, mu / violation;
+    const double curvature = state_(i, kCurvature) = sides_[i].curvature;
+    state_.row(i).head<4>() << slack, mu / slack, violation, mu / violation + curvature * violation;
   }
 }
 
@@ -63,7 +64,7 @@ double InteriorPoint::excess_mu(double step) {
   const auto of_slacks =
       (all(kSlack) + step * all(kSlackStep)) * (all(kMultiplier) + step * all(kMultiplierStep));
   const auto of_violations = (elastic(kViolation) + step * elastic(kViolationStep)) *
-                             (elastic(kSpare) - step * elastic(kMultiplierStep));
+                             (elastic(kSpare) + step * elastic(kSpareStep));
   return ((all(kNear) * (of_slacks - 2 * all(kFinal)).max(0.0)).sum() +
           (elastic(kNear) * (of_violations - 2 * elastic(kFinal)).max(0.0)).sum()) /
          std::max(all(kNear).sum() + elastic(kNear).sum(), 1.0);
@@ -85,7 +86,8 @@ void InteriorPoint::scatter(NewtonSteps::RowField field,
 double InteriorPoint::find_direction(Chain& chain) {
   auto work = work_.head(count_);
   all(kSlackTarget) /= all(kMultiplier);
-  elastic(kViolationTarget) /= elastic(kSpare);
+  elastic(kViolationTarget) = elastic(kGive) * (elastic(kViolationTarget) / elastic(kViolation) +
+                                                elastic(kCurvature) * elastic(kViolation));
   all(kRest) = all(kSlackTarget) - all(kGap);
   elastic(kRest) -= elastic(kViolationTarget);
   scatter(NewtonSteps::kForce, work = all(kMultiplier) + all(kStiffness) * all(kRest));
@@ -98,16 +100,18 @@ double InteriorPoint::find_direction(Chain& chain) {
   all(kSlackStep) = all(kSlackTarget) - all(kSlack) * (1 + work);
   double fall = count_ > 0 ? -work.min(all(kSlackStep) / all(kSlack)).minCoeff() : 0;
   if (elastic_ > 0) {
-    auto spare_fall = work.head(elastic_) = elastic(kMultiplierStep) / elastic(kSpare);
-    elastic(kViolationStep) = elastic(kViolationTarget) - elastic(kViolation) * (1 - spare_fall);
-    fall =
-        std::max(fall, spare_fall.max(-elastic(kViolationStep) / elastic(kViolation)).maxCoeff());
+    elastic(kViolationStep) =
+        elastic(kViolationTarget) - elastic(kViolation) + elastic(kGive) * elastic(kMultiplierStep);
+    elastic(kSpareStep) = elastic(kCurvature) * elastic(kViolationStep) - elastic(kMultiplierStep);
+    fall = std::max(fall, -(elastic(kSpareStep) / elastic(kSpare))
+                               .min(elastic(kViolationStep) / elastic(kViolation))
+                               .minCoeff());
   }
   return std::isnan(fall) ? 0 : 1 / std::max(fall, 0.0);
 }
 
 bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
-  all(kSlackStep) = all(kMultiplierStep) = all(kViolationStep) = 0;
+  all(kSlackStep) = all(kMultiplierStep) = all(kViolationStep) = all(kSpareStep) = all(kGive) = 0;
   double unfinished = 1, best = kInfinity;  // the share of the first dual residual that is left
   for (int iteration = 0, stalls = 0;; ++iteration, --budget) {
     checkpoint();
@@ -135,9 +139,10 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
     if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
       return holds && unfinished < square(kMethod.dual_tolerance);
 
+    elastic(kGive) =
+        elastic(kViolation) / (elastic(kSpare) + elastic(kCurvature) * elastic(kViolation));
     // The tolerance is a dual regularisation: it keeps the multipliers' changes above rounding.
-    all(kStiffness) =
-        1 / ((all(kSlack) + all(kTolerance)) / all(kMultiplier) + all(kViolation) / all(kSpare));
+    all(kStiffness) = 1 / ((all(kSlack) + all(kTolerance)) / all(kMultiplier) + all(kGive));
     scatter(NewtonSteps::kStiffness, all(kStiffness));
     if (with_cost_) {
       newton_.factorise(chain, 1, 0);
@@ -153,8 +158,8 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
     const double centre = mu > 0 ? mu * std::pow(std::min(excess_mu(predicted) / mu, 1.0), 3) : 0;
     all(kSlackTarget) =
         all(kFinal).max(centre) - predicted * all(kSlackStep) * all(kMultiplierStep);
-    elastic(kViolationTarget) = elastic(kFinal).max(centre) +
-                                predicted * elastic(kViolationStep) * elastic(kMultiplierStep);
+    elastic(kViolationTarget) =
+        elastic(kFinal).max(centre) - predicted * elastic(kViolationStep) * elastic(kSpareStep);
     all(kSlackTarget) = all(kSlackTarget).max(kMethod.least_target * all(kFinal).max(centre));
     elastic(kViolationTarget) =
         elastic(kViolationTarget).max(kMethod.least_target * elastic(kFinal).max(centre));
@@ -168,7 +173,7 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
     all(kSlack) += step * all(kSlackStep);
     all(kMultiplier) += step * all(kMultiplierStep);
     elastic(kViolation) += step * elastic(kViolationStep);
-    elastic(kSpare) -= step * elastic(kMultiplierStep);
+    elastic(kSpare) += step * elastic(kSpareStep);
     unfinished *= 1 - step;
   }
 }
@@ -212,7 +217,8 @@ bool InteriorPoint::minimise_cost(Chain& chain, Effort effort, int& budget) {
   length_ = 1;
   for (int i = 0; i < count_; ++i) {
     length_ = std::max({length_, change(i) * room / asked, violation(i)});
-    if (i < elastic_) total += sides_[i].price * std::max(violation(i), 0.0);
+    const double depth = std::max(violation(i), 0.0);
+    if (i < elastic_) total += (sides_[i].price + sides_[i].curvature * depth) * depth;
   }
   start_centred(std::max(total, 1.0), length_);
   return iterate(chain, effort, budget);

@@ -1,10 +1,12 @@
 // Mehrotra's predictor–corrector method for one elastic problem on a chain:
 //
-//   minimise  [the chain's cost] + Σ price × violation,   subject to the hard sides.
+//   minimise  [the chain's cost] + Σ (price × violation + ½ curvature × violation²),   subject to
+//   the hard sides.
 //
 // A side is one end of a row's interval, with gap = scale × (z − bound). It has
-// gap + violation = slack and multiplier + spare = price, all four positive, and the method follows
-// slack × multiplier = violation × spare = μ down to a final μ. A hard side has no violation.
+// gap + violation = slack and multiplier + spare = price + curvature × violation, all four
+// positive, and the method follows slack × multiplier = violation × spare = μ down to a final μ. A
+// hard side has no violation.
 #pragma once
 
 #include <vector>
@@ -21,6 +23,7 @@ struct Side {
   double width;      // to the opposite side, in units of gap
   double final_mu;   // 0 goes on to the tolerance
   double tolerance;  // of the gap, rounding aside
+  double curvature = 0;
 };
 
 class InteriorPoint {
@@ -63,6 +66,10 @@ class InteriorPoint {
     kSlackStep,
     kMultiplierStep,
     kViolationStep,
+    kSpareStep,
+    kCurvature,
+    kGive,  // ∂violation/∂multiplier
+
     kFields
   };
 

@@ -10,7 +10,7 @@
 
 namespace pathep {
 
-// Where hard limits conflict, the lower rank gives way. Margins give way before any of them.
+// Where hard limits conflict, the lower rank gives way.
 inline constexpr int kControlRangeRank = std::numeric_limits<int>::max();  // it never conflicts
 inline constexpr int kActuatorRank = kControlRangeRank - 1;
 
@@ -20,10 +20,19 @@ struct Row {
   double unit_variance = 1;  // of z under one step's planning noise; 0 if that is not known
   double spread_share = 1;   // below 1, the bounds hold z's mean more than its spread
   double price = kInfinity;  // of a unit of violation, over λ; finite for a soft limit
+  // Between the bounds and the limit, the multiplier is margin_force + depth / margin_compliance.
+  double margin_force = kInfinity, margin_compliance = 0;
   int rank = 0;
+  bool is_past_horizon = false;  // the solvers hold it, but to miss it breaks no limit
 
   bool is_hard() const { return price == kInfinity; }
+  // Whether the row has given up part of its margin at z.
+  bool yields_at(double z) const {
+    return bounds.excess(z) > kSettings.margins.accuracy * margin_force * margin_compliance;
+  }
 };
+
+inline bool is_state_limit(const Row& row) { return row.is_hard() && row.rank < kActuatorRank; }
 
 using Rows = std::vector<Row>;  // by Chain::index
 
@@ -61,7 +70,7 @@ inline bool breaks_limit(Chain& chain, const Rows& rows, int i, int index, doubl
   const Row& row = rows[chain.index(i, index)];
   const Site& site = chain.site(i, index);
   const double excess = row.limit.excess(site.mean + error);
-  return row.is_hard() && excess > 0 &&
+  return row.is_hard() && !row.is_past_horizon && excess > 0 &&
          excess > kSettings.interior_point.violation * reference_length(row, site) +
                       16 * rounding_of_row(chain.row_magnitude(i, index));
 }

@@ -14,20 +14,29 @@ bool breaks_immovable_limit(Chain& chain, const Rows& rows) {
   for (int i = 0; i < chain.length(); ++i) {
     for (int row = 0; row < chain.row_count(i); ++row) {
       const Site& site = chain.site(i, row);
-      if (site.precision == 0 && site.shift == 0 && breaks_limit(chain, rows, i, row)) return true;
+      if (!has_sides(rows[chain.index(i, row)], site) && breaks_limit(chain, rows, i, row))
+        return true;
     }
   }
   return false;
 }
 
-// After a stall, the later sites of a sweep may have moved the earlier rows.
+// The later sites of a sweep, and its rounding, may have moved the earlier rows.
 bool means_keep_limits(Chain& chain, const Rows& rows, const VectorView& start) {
   chain.propagate_means(start);
   bool kept = true;
   chain.for_each_site([&](int, const Site& site) {
-    kept &= site.precision == 0 || !is_outside(rows[chain.index(site)], site, site.mean);
+    const Row& row = rows[chain.index(site)];
+    kept &= !has_sides(row, site) || !is_outside(row, site, site.mean);
   });
   return kept;
+}
+
+bool any_yields(Chain& chain, const Rows& rows) {
+  bool found = false;
+  chain.for_each_site(
+      [&](int, const Site& site) { found |= rows[chain.index(site)].yields_at(site.mean); });
+  return found;
 }
 
 }  // namespace
@@ -56,6 +65,7 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
                         ? chain.length()
                         : std::max(due, chain.propagate_means(start));
     const SweepReport& report = last_sweep_ = sweep(chain, rows, start, end, options);
+    state_.may_yield |= report.yielded;
     chain.first_noise(start, after_);
     const double move = (after_ - before_).norm() - kRoundingOfNoise * after_.norm();
 
@@ -69,7 +79,7 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
             : std::max(report.residual, move) <= ep.acceptable[effort];
     if (converged && !report.outside) {
       return chain.condition_number() <= ep.largest_condition &&
-             (stalls < stall_limit || effort == Effort::kRealTime ||
+             ((stalls < stall_limit && !state_.fell_back) || effort == Effort::kRealTime ||
               means_keep_limits(chain, rows, start));
     }
     if (stalls >= stall_limit) return false;
@@ -88,15 +98,14 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
   warm &= state_.sites_finite;
   if (!warm) chain.clear_sites();
   if (!warm || !state_.settled) due = chain.length();
-  const bool in_conflict = warm && effort == Effort::kRealTime && state_.margins_relaxed;
+  const bool yielded = warm && state_.may_yield;
   state_ = {};
+  state_.may_yield = yielded;
   state_.settled = warm;
   // A cold start gives up where a plan does, so that both relax the same margins.
   const Effort fall_back_effort = warm ? effort : Effort::kConverged;
   const int stall_limit = kSettings.ep.stall_limit[fall_back_effort];
-  bool converged =
-      iterate(chain, rows, start, {effort, !warm},
-              in_conflict ? kSettings.ep.stall_limit_in_conflict : stall_limit, due, budget);
+  bool converged = iterate(chain, rows, start, {effort, !warm}, stall_limit, due, budget);
 
   Outcome outcome;
   if (!converged && budget < kSettings.interior_point.least_budget) {
@@ -105,12 +114,9 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
 
     if (!converged) outcome.status = Status::kNotConverged;
   } else if (!converged) {
-    const ElasticReport report =
-        elastic_.solve(chain, rows, start, relaxed_, fall_back_effort, budget);
-    outcome.status = report.status;
-    state_.margins_relaxed = outcome.work.margins_relaxed = report.margins_relaxed;
+    outcome.status = elastic_.solve(chain, rows, start, relaxed_, fall_back_effort, budget);
     elastic_.write_solution(chain, relaxed_);
-    state_.fell_back = true;
+    state_.fell_back = state_.may_yield = true;
     if (outcome.status == Status::kInfeasible ||
         !iterate(chain, relaxed_, start, {effort}, stall_limit, chain.length(), budget)) {
       elastic_.write_solution(chain, relaxed_);
@@ -124,6 +130,8 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
     complete_means(chain, start);  // a row that no control moves is its own certificate
     if (breaks_immovable_limit(chain, rows)) outcome.status = Status::kInfeasible;
   }
+  state_.may_yield = state_.may_yield && any_yields(chain, rows);
+  outcome.work.margins_relaxed = state_.may_yield || outcome.status == Status::kInfeasible;
   outcome.work.sweeps = first_budget - budget;
   outcome.work.residual = state_.sites_fitted ? last_sweep_.residual : 0;
   outcome.work.fell_back = state_.fell_back;

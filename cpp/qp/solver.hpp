@@ -36,7 +36,8 @@ class Solver {
                int stall_limit, int due, int& budget);
 
   struct State {
-    bool fell_back = false, margins_relaxed = false;
+    bool fell_back = false;
+    bool may_yield = false;    // some row may have given up margin
     bool sites_fitted = true;  // by EP, and not by the interior-point method
     bool sites_finite = true;
     bool settled = false;  // so that a sweep may skip the sites that are trusted

@@ -30,6 +30,27 @@ PATHEP_INLINE bool is_immovable(const Row& row, const Site& site, double varianc
   return row.bounds.is_open() || !(variance > kImmovable * reference_variance(row, site));
 }
 
+// Where the bounds would take more than the margin's force, the row goes as far past them as that
+// force leaves it, up to its limit. The site softens as it comes near, so that it never jumps.
+// Returns whether it goes past.
+bool yield(const Row& row, const Cavity& cavity, Moments<double>& tilted) {
+  const double move = tilted.mean - cavity.mean, force = std::abs(move) * cavity.precision;
+  const double nearness = std::min(2 * force / row.margin_force - 1, 1.0);
+  const double hard = std::max(1 / tilted.variance - cavity.precision, 0.0);
+  tilted.variance =
+      1 / (cavity.precision + 1 / (1 / hard + square(nearness) * row.margin_compliance));
+  const double most = std::max(row.margin_force, (row.margin_force * row.margin_compliance +
+                                                  row.bounds.excess(cavity.mean)) /
+                                                     (row.margin_compliance + cavity.variance));
+  if (force <= most) return false;
+  tilted.mean = cavity.mean + std::copysign(most * cavity.variance, move);
+  if (row.limit.is_open()) return true;
+  const double seen_share = square(row.spread_share);
+  const auto limited = truncated_moments(tilted.mean, seen_share * tilted.variance, row.limit);
+  tilted.mean = limited.mean, tilted.variance = limited.variance / seen_share;
+  return true;
+}
+
 class SiteFitter {
  public:
   explicit SiteFitter(const SweepOptions& options)
@@ -66,11 +87,14 @@ class SiteFitter {
     double new_mean = cavity.mean, new_variance = cavity.variance, precision = 0;
     if (!is_far(row.bounds, cavity.mean, seen_share * cavity.variance)) {
       const double widening = 1 / row.spread_share;
-      const auto tilted = tilt(row, cavity, widening);
+      auto tilted = tilt(row, cavity, widening);
+      tilted.variance *= square(widening);
+      if (2 * std::abs(tilted.mean - cavity.mean) * cavity.precision > row.margin_force)
+        report_.yielded |= yield(row, cavity, tilted);
       const double cap = std::min(kEp.sharpest / reference_variance(row, site),
                                   kEp.sharpening * site.precision + cavity.precision);
       new_mean = tilted.mean;
-      new_variance = std::max(tilted.variance * square(widening), 1 / (cavity.precision + cap));
+      new_variance = std::max(tilted.variance, 1 / (cavity.precision + cap));
       precision = std::max(1 / new_variance - cavity.precision, 0.0);
     }
     const double bluntest =
@@ -151,7 +175,8 @@ class SiteFitter {
 
 // log of [∫ cavity × limit] / [∫ cavity × site], with both factors scaled to 1 at the row's mean.
 double site_log_evidence(const Row& row, const Site& site, double mean, double variance) {
-  if (is_immovable(row, site, variance)) return 0;
+  // A margin that gives way is not charged for, as each mode has its own price for that.
+  if (is_immovable(row, site, variance) || std::abs(site.multiplier()) > row.margin_force) return 0;
   const Cavity cavity(site, mean, variance);
   const double of_site = 0.5 * square(mean - cavity.mean) * cavity.precision +
                          0.5 * std::log(cavity.variance / variance);

@@ -18,6 +18,7 @@ struct SweepReport {
   double residual = 0;   // the largest change in a row's mean or deviation, over that deviation
   int unsettled = 0;     // the leading stages that hold all the unsettled sites
   bool outside = false;  // a site found its row outside its hard limit
+  bool yielded = false;  // a site found its margin too dear
   bool immovable_outside = false;  // so is a row that no control moves
 };
 

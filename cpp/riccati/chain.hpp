@@ -76,6 +76,8 @@ class Chain {
   void set_dynamics(int i, const MatrixView& transition, const MatrixView& noise);
   void set_row(int i, int row, const VectorView& direction);
   void set_row_count(int i, int count) { touch(i), row_counts_[slot(i)] = count; }
+  // The same downward, but the messages stay as they are until a later stage is touched.
+  void drop_rows(int i, int count) { row_counts_[slot(i)] = std::min(row_count(i), count); }
   VectorMap offset(int i) { return touch(i), vector(stage(i).offset); }
   MatrixMap precision(int i) { return touch(i), square_matrix(stage(i).precision); }
   VectorMap shift(int i) { return touch(i), vector(stage(i).shift); }
@@ -86,6 +88,7 @@ class Chain {
   VectorMap end_shift() { return touch(length_ - 1), vector(end_.data()); }
   // Call touch(i) after changing a site's factor.
   Site& site(int i, int row) { return sites_[index(i, row)]; }
+  Site& site_at(std::size_t index) { return sites_[index]; }
   void touch(int i) { stale_ = std::max(stale_, i + 1); }
   void clear_sites();
 

@@ -47,6 +47,59 @@ PATHEP_INLINE void pace(const K& k, const Stage& stage, int noises, Pacer& pacer
     pacer.spend(square(k.size()) * (k.size() + noises + stage.row_count));
 }
 
+// Large matrices take several noises in one update, which saves passes over them.
+template <class K>
+constexpr int kNoisesAtOnce = K::kSize == 0 || K::kSize >= 8 ? 8 : 1;
+
+// Integrates noises [first, end) out of the message, the last one first. `crosses` gets S g for
+// each, as it is when its turn comes. `stiffest` rises to the largest gᵀSg.
+template <class K>
+PATHEP_INLINE void eliminate(const K& k, const Stage& stage, int first, int end, bool sited,
+                             double* precision, double* shift, double* crosses, double& stiffest) {
+  const int n = k.size(), count = kNoisesAtOnce<K> == 1 ? 1 : end - first;
+  const double* noises = stage.noise + first * n;
+  double* gains = stage.gains + first * n;
+  for (int j = 0; j < count; ++j) k.multiply(crosses + j * n, precision, noises + j * n);
+  for (int j = count - 1; j >= 0; --j) {
+    const double *noise = noises + j * n, *cross = crosses + j * n;
+    double own_precision = stage.noise_precision[first + j],
+           own_shift = stage.noise_shift[first + j];
+    if (sited) {
+      own_precision += stage.sites[first + j].precision;
+      own_shift += stage.sites[first + j].shift;
+    }
+    const double curvature = std::max(k.dot(noise, cross), 0.0);
+    const double variance = 1 / (own_precision + curvature);
+    stiffest = std::max(stiffest, curvature);
+    const double feedforward = (k.dot(noise, shift) + own_shift) * variance;
+    stage.variances[first + j] = variance;
+    stage.feedforward[first + j] = feedforward;
+    k.scaled(gains + j * n, cross, variance);
+    if constexpr (K::kSize == 1) {  // the same update, without its cancellation
+      shift[0] = (shift[0] * own_precision - cross[0] * own_shift) * variance;
+      precision[0] = precision[0] * own_precision * variance;
+    } else {
+      k.add_scaled(shift, cross, -feedforward);
+      if constexpr (kNoisesAtOnce<K> == 1) k.add_outer(precision, cross, -variance);
+    }
+    for (int l = 0; l < j; ++l)
+      k.add_scaled(crosses + l * n, cross, -variance * k.dot(cross, noises + l * n));
+  }
+  if constexpr (kNoisesAtOnce<K> > 1) k.subtract_product(precision, crosses, gains, count);
+}
+
+// The same for all of a stage's noises. Returns the largest gᵀSg.
+template <class K>
+PATHEP_INLINE double eliminate_noises(const K& k, const Stage& stage, int noises, bool sited,
+                                      double* precision, double* shift, double* crosses) {
+  double stiffest = 0;
+  for (int left = noises; left > 0; left -= kNoisesAtOnce<K>) {
+    eliminate(k, stage, std::max(left - kNoisesAtOnce<K>, 0), left, sited, precision, shift,
+              crosses, stiffest);
+  }
+  return stiffest;
+}
+
 template <class K>
 PATHEP_INLINE void drift_mean(const K& k, const Stage& stage, double* mean, double* spare) {
   k.multiply(spare, stage.transition, mean);

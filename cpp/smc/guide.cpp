@@ -8,7 +8,7 @@ namespace pathep::smc {
 
 std::shared_ptr<const Transcription> transcribe_paths(std::shared_ptr<const Problem> problem,
                                                       double margin) {
-  return std::make_shared<const Transcription>(std::move(problem), margin, 0,
+  return std::make_shared<const Transcription>(std::move(problem), Margins{margin, margin}, 0,
                                                ControlLimitsBind::kEachPath);
 }
 

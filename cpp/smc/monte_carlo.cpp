@@ -69,7 +69,8 @@ Estimate MonteCarlo::sample(const InitialCondition& initial, std::optional<Guide
                             bool with_margins, bool for_plan) {
   std::vector<smc::Proposal> proposals;
   if (guide && options_.guided) proposals = guide->proposals(options_.samples);
-  limits_.look_from(initial, with_margins, guide ? &guide->incumbent() : nullptr);
+  if (guide) limits_.take_margins(guide->incumbent());
+  limits_.look_from(initial, with_margins);
   std::vector<smc::ProposalBatch> batches;
   for (int own = 0; own < std::max<int>(proposals.size(), 1); ++own) {
     batches.push_back({smc::write_program(*transcription_, initial, limits_, proposals, own),

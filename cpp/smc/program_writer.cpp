@@ -233,11 +233,11 @@ void Writer::write_limits() {
     if (row.on_control) add_control(row.direction.segment(n_, m_) + row.direction.tail(m_), form_);
     if (row.on_rate) add_previous_control(-row.direction.tail(m_), form_);
     if (row.is_actuator() ||
-        (guide_ != nullptr && !problem_.nonlinear && row.back_off.relative_degree <= i_)) {
+        (guide_ != nullptr && !problem_.nonlinear && row.response.relative_degree <= i_)) {
       program_.truncates_states |= !row.is_actuator();
       const Site site = guide_ != nullptr ? guide_->site(i_, index) : Site{};
       place(
-          {form_, row.limit, site.precision, site.shift, i_, row.back_off.relative_degree, form_});
+          {form_, row.limit, site.precision, site.shift, i_, row.response.relative_degree, form_});
     } else {
       program_stage().checks.push_back({LinearForm(form_), row.limit});
     }

@@ -8,21 +8,31 @@ namespace pathep {
 
 bool TightenedLimits::need_plan(const Transcription& transcription) {
   const Problem& problem = transcription.problem();
-  return transcription.margin() > 0 && problem.limits_states() &&
-         (problem.nonlinear || !problem.constraints.empty());
+  return transcription.margins().of_states > 0 && problem.limits_states() &&
+         (transcription.has_tube() || problem.nonlinear || !problem.constraints.empty());
 }
 
 TightenedLimits::TightenedLimits(const Transcription& transcription)
     : transcription_(&transcription),
       limits_(transcription.limits()),
-      tightening_(transcription.problem(), transcription.passive(), transcription.margin()) {
-  if (!transcription.problem().nonlinear)
-    tightening_.measure_ancillary(transcription.problem().linear, 0);
+      responder_(transcription.problem(), transcription.passive(),
+                 transcription.margins().of_states > 0),
+      added_variances_(RowMatrix::Zero(1, limits_.size())) {}
+
+void TightenedLimits::take_margins(LinearisedQp& planned) {
+  if (!need_plan(*transcription_)) return;
+  planned_ = &planned;
+  added_variances_.resize(planned.chain().length(), limits_.size());
+  steady_from_ = 0;
+  for (int i = 0; i < added_variances_.rows(); ++i) {
+    for (int index = 0; index < limits_.size(); ++index)
+      added_variances_(i, index) =
+          square(planned.deviation(i, index)) - square(planned.response(i, index).deviation);
+    if (i > 0 && added_variances_.row(i) != added_variances_.row(i - 1)) steady_from_ = i;
+  }
 }
 
-void TightenedLimits::look_from(const InitialCondition& initial, bool with_margins,
-                                LinearisedQp* planned) {
-  planned_ = need_plan(*transcription_) ? planned : nullptr;
+void TightenedLimits::look_from(const InitialCondition& initial, bool with_margins) {
   front_ = initial.step;
   with_margins_ = with_margins;
   has_previous_ = initial.has_previous;
@@ -32,22 +42,26 @@ void TightenedLimits::look_from(const InitialCondition& initial, bool with_margi
 }
 
 // A row that is out of the control's reach gets no margin, but a path must still keep its limit.
-Interval TightenedLimits::tightened(Interval limit, const BackOff& margin, int lookahead) const {
-  return with_margins_ && lookahead >= margin.relative_degree ? margin.apply(limit, lookahead)
-                                                              : limit;
+Interval TightenedLimits::tightened(Interval limit, int rank, const RowResponse& response,
+                                    double deviation, int lookahead) const {
+  if (!with_margins_ || lookahead < response.relative_degree) return limit;
+  return inset(limit, transcription_->margins().back_off(rank, response, deviation));
 }
 
 const std::vector<LimitRow>& TightenedLimits::rows(int lookahead) {
   const Problem& problem = transcription_->problem();
   const Step step = front_ + lookahead;
-  rows_ = problem.nonlinear ? limits_.at(step) : limits_.at(step, tightening_, problem.linear);
+  rows_ = problem.nonlinear ? limits_.at(step) : limits_.at(step, responder_, problem.linear);
   for (int index = 0; index < limits_.size(); ++index) {
     LimitRow& row = rows_[index];
     if (problem.nonlinear && planned_ != nullptr)
-      row.back_off = planned_->back_off(lookahead, index);
+      row.response = planned_->response(lookahead, index);
+    const double deviation = std::sqrt(square(row.response.deviation) +
+                                       added_variances_(std::min(lookahead, steady_from_), index));
     // A soft limit is among the costs.
     const bool free = !row.is_hard() || (row.on_rate && lookahead == 0 && !has_previous_);
-    row.limit = free ? Interval{} : tightened(row.limit, row.back_off, lookahead);
+    row.limit =
+        free ? Interval{} : tightened(row.limit, row.rank, row.response, deviation, lookahead);
   }
   return rows_;
 }
@@ -68,12 +82,9 @@ std::vector<Interval> TightenedLimits::constraint_bounds(int lookahead) const {
       if (planned_ != nullptr) {
         // Obstacles share the plan's rows, so one of them lends its margin to all.
         const int index = first_row + (constraint.as<ObstacleField>() != nullptr ? 0 : row);
-        const Interval linearised = planned_->row(lookahead, index).limit;
-        BackOff margin = planned_->back_off(lookahead, index);
-        const double offset = std::isfinite(limit.lower) ? limit.lower - linearised.lower
-                                                         : limit.upper - linearised.upper;
-        if (std::isfinite(offset)) margin.reserve.cheapest += offset;
-        limit = tightened(limit, margin, lookahead);
+        limit = tightened(limit, planned_->row(lookahead, index).rank,
+                          planned_->response(lookahead, index),
+                          planned_->deviation(lookahead, index), lookahead);
       }
       all.push_back(limit);
     }

@@ -16,9 +16,12 @@ class TightenedLimits {
   // The transcription must outlive this object and its copies.
   explicit TightenedLimits(const Transcription& transcription);
 
-  // Margins that depend on a plan are those of `planned`.
-  void look_from(const InitialCondition& initial, bool with_margins,
-                 LinearisedQp* planned = nullptr);
+  // Takes the closed loop of EP's plan, by lookahead, and keeps a pointer to it for the limits that
+  // are not linear.
+  void take_margins(LinearisedQp& planned);
+  void look_from(const InitialCondition& initial, bool with_margins);
+  // From this lookahead on, the back-offs no longer change.
+  int steady_from() const { return steady_from_; }
   // The linear rows at a lookahead, each with its bounds in `limit`; valid until the next call.
   const std::vector<LimitRow>& rows(int lookahead);
   // The bounds of each row of the problem's other constraints, in order.
@@ -29,11 +32,14 @@ class TightenedLimits {
   const Vector& previous() const { return previous_; }
 
  private:
-  Interval tightened(Interval limit, const BackOff& margin, int lookahead) const;
+  Interval tightened(Interval limit, int rank, const RowResponse& response, double deviation,
+                     int lookahead) const;
 
   const Transcription* transcription_;
   LinearLimits limits_;
-  Tightening tightening_;
+  RowResponses responder_;
+  RowMatrix added_variances_;  // by the closed loop, at each lookahead and linear row
+  int steady_from_ = 0;
   std::vector<LimitRow> rows_;
   LinearisedQp* planned_ = nullptr;
   Step front_ = 0;

@@ -197,7 +197,7 @@ Change PastHorizonLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
     return {};
   take_expansions(qp, iterate.nominal);
   const Step lookahead = trusted_steps(transcription, forecast(transcription, local_, end), end);
-  qp.set_terminal_cost({transcription, local_, end, lookahead});
+  qp.set_terminal_cost({transcription, local_, end, lookahead}, lookahead);
   qp.write_end(qp.chain());
   return {true};
 }

@@ -17,23 +17,12 @@ bool differs(const Old& old, const New& now) {
 LinearisedQp::LinearisedQp(std::shared_ptr<const Transcription> transcription)
     : HorizonQp(std::move(transcription)),
       direction_(transcription_->problem().states + 2 * transcription_->problem().controls) {
-  const Problem& problem = transcription_->problem();
-  if (!problem.nonlinear) return;
-  jacobians_.states = problem.states;
-  jacobians_.controls = problem.controls;
-  jacobians_.of_state.setZero(chain_.shape().capacity, problem.states * problem.states);
-  jacobians_.of_control.setZero(chain_.shape().capacity, problem.states * problem.controls);
   costates_.setZero(1, chain_.shape().states);
 }
 
-const Jacobians& LinearisedQp::plant() const {
-  const Problem& problem = transcription_->problem();
-  return problem.nonlinear ? static_cast<const Jacobians&>(jacobians_) : problem.linear;
-}
-
 void LinearisedQp::begin_linearising(bool live, bool all) {
-  back_offs_live_ = live;
-  all_back_offs_ = all;
+  responses_live_ = live;
+  all_responses_ = all;
   write_end(chain_);
   if (!transcription_->refits_stage_costs()) return;
   curvature_.setZero(chain_.length(), chain_.shape().states);
@@ -42,24 +31,24 @@ void LinearisedQp::begin_linearising(bool live, bool all) {
 }
 
 // Each stage passes a place in the window that is a multiple of the period.
-bool LinearisedQp::back_off_is_due(int i, int index) {
+bool LinearisedQp::response_is_due(int i, int index) {
   const Settings::Sqp& sqp = kSettings.sqp;
-  if (!std::exchange(state_of(i, index).has_back_off, true)) return true;
-  return back_offs_live_ &&
-         (all_back_offs_ || i < sqp.near_back_offs || i % sqp.back_off_period == 0);
+  if (!std::exchange(state_of(i, index).has_response, true)) return true;
+  return responses_live_ &&
+         (all_responses_ || i < sqp.near_responses || i % sqp.response_period == 0);
 }
 
-BackOff LinearisedQp::back_off_of_direction(int i) {
+RowResponse LinearisedQp::response_of_direction(int i) {
   const Problem& problem = transcription_->problem();
   const int n = problem.states, m = problem.controls;
-  return tightening_.of(plant(), front_ + i, problem.nonlinear ? front_ : 0, direction_.head(n),
-                        direction_.segment(n, m), direction_.tail(m));
+  return responder_.of(plant(), front_ + i, problem.nonlinear ? front_ : 0, direction_.head(n),
+                       direction_.segment(n, m), direction_.tail(m));
 }
 
-BackOff LinearisedQp::back_off_of(int i, const VectorView& on_state) {
+RowResponse LinearisedQp::response_of(int i, const VectorView& on_state) {
   direction_.setZero();
   direction_.head(on_state.size()) = on_state;
-  return back_off_of_direction(i);
+  return response_of_direction(i);
 }
 
 bool LinearisedQp::write_dynamics(int i, const Eigen::Map<const RowMatrix>& jacobian,
@@ -76,15 +65,13 @@ bool LinearisedQp::write_dynamics(int i, const Eigen::Map<const RowMatrix>& jaco
   return changed;
 }
 
-void LinearisedQp::refit_linear_back_offs() {
-  if (back_offs_live_ && (all_back_offs_ || front_ % kSettings.sqp.ancillary_period == 0))
-    tightening_.measure_ancillary(plant(), front_);
+void LinearisedQp::refit_linear_responses() {
   direction_.setZero();
   for (int i = 0; i < chain_.length(); ++i) {
     for (int index = 0; index < limits_.size(); ++index) {
-      if (!back_off_is_due(i, index)) continue;
+      if (!response_is_due(i, index)) continue;
       direction_.head(chain_.shape().states) = chain_.row(i, index);
-      set_limit(i, index, row(i, index).limit, back_off_of_direction(i));
+      set_limit(i, index, row(i, index).limit, response_of_direction(i));
     }
   }
 }
@@ -117,18 +104,15 @@ bool LinearisedQp::write_row(int i, int index, const Path& nominal, const Linear
                  ? kActuatorRank
                  : rank_of(given.enforcement);
 
-  BackOff own = state.back_off;
-  const bool due = back_off_is_due(i, index);
-  if (due || i < kSettings.sqp.near_back_offs) {
-    const BackOff now =
-        given.is_edge ? back_off_of_direction(i).at_edge() : back_off_of_direction(i);
-    // A held back-off may still grow, which cannot cycle.
-    if (due || (now.relative_degree == own.relative_degree && now.first > own.first)) own = now;
+  RowResponse own = response(i, index);
+  const bool due = response_is_due(i, index);
+  if (due || i < kSettings.sqp.near_responses) {
+    const RowResponse now = response_of_direction(i);
+    // A held deviation may still grow, which cannot cycle.
+    if (due || (now.relative_degree == own.relative_degree && now.deviation > own.deviation))
+      own = now;
   }
-  if (own.reserve.size > 0 && state.on_control) {
-    transcription_->passive().cheapest(problem, front_ + i, control_);
-    own.reserve.cheapest = from_state + on_control.dot(control_);
-  }
+
   set_limit(i, index, {given.limit.lower - offset, given.limit.upper - offset}, own);
   return changed;
 }
@@ -138,6 +122,7 @@ void LinearisedQp::clear_row(int i, int index) {
   chain_.touch(i);
   rows_[chain_.index(i, index)] = {};
   state_of(i, index) = {};
+  set_limit(i, index, {}, {});
 }
 
 // It is centred on the nominal path, and so pulls on nothing at convergence.
@@ -159,8 +144,8 @@ void LinearisedQp::note_costates(Solver& solver) {
 
 void LinearisedQp::archive(Archive& archive) {
   archive_stages(archive);
-  archive(jacobians_.of_state, jacobians_.of_control, costates_, costates_front_,
-          expansions_.plant.step_shares, expansions_.running_cost.step_shares);
+  archive(costates_, costates_front_, expansions_.plant.step_shares,
+          expansions_.running_cost.step_shares);
 }
 
 }  // namespace pathep

@@ -20,7 +20,6 @@ struct LinearisedRow {
   Interval limit;
   RowSource source;
   Enforcement enforcement;
-  bool is_edge = false;  // of an obstacle
 };
 
 class LinearisedQp : public HorizonQp {
@@ -33,13 +32,13 @@ class LinearisedQp : public HorizonQp {
 
   explicit LinearisedQp(std::shared_ptr<const Transcription> transcription);
 
-  // Resets the costs that linearisers add to. Back-offs that depend on the plan are worked out
+  // Resets the costs that linearisers add to. Responses that depend on the plan are worked out
   // again only if `live`: all of them if `all`, and otherwise the near and the new ones and a few
   // in turn.
   void begin_linearising(bool live, bool all);
   // Sets stage i to x[i+1] = jacobian (x[i], u[i]) + offset. Returns whether the Jacobian changed.
   bool write_dynamics(int i, const Eigen::Map<const RowMatrix>& jacobian, const VectorView& offset);
-  void refit_linear_back_offs();
+  void refit_linear_responses();
   // The site keeps its place in g, so it moves with the bound when the row turns. Returns whether
   // the row changed.
   bool write_row(int i, int index, const Path& nominal, const LinearisedRow& given);
@@ -47,7 +46,11 @@ class LinearisedQp : public HorizonQp {
   void clear_row(int i, int index);
   // Adds a second derivative of the Lagrangian in entry j of (x[i+1], u[i]), if it is positive.
   void add_curvature(int i, int j, double curvature, const Path& nominal);
-  void set_terminal_cost(TerminalCost cost) { local_terminal_cost_ = std::move(cost); }
+  // Its model holds for so many steps past the horizon.
+  void set_terminal_cost(TerminalCost cost, Step trusted_steps) {
+    local_terminal_cost_ = std::move(cost);
+    trusted_steps_ = trusted_steps;
+  }
   // Notes the multipliers of the dynamics, after a solve.
   void note_costates(Solver& solver);
 
@@ -58,34 +61,20 @@ class LinearisedQp : public HorizonQp {
   auto costate(int i) const {
     return costates_.row(std::clamp<Step>(front_ + i - costates_front_, 0, costates_.rows() - 1));
   }
-  // The back-off that a limit on on_state·x[i+1] would have.
-  BackOff back_off_of(int i, const VectorView& on_state);
-  const Jacobians& plant() const;
+  // That which a limit on on_state·x[i+1] would have.
+  RowResponse response_of(int i, const VectorView& on_state);
 
   void archive(Archive& archive);
 
  private:
-  // A nonlinear plant's Jacobians, a row for each step modulo the capacity.
-  struct PlannedJacobians final : Jacobians {
-    Eigen::Map<const RowMatrix> by_state(Step step) const override {
-      return {of_state.row(step % of_state.rows()).data(), states, states};
-    }
-    Eigen::Map<const RowMatrix> by_control(Step step) const override {
-      return {of_control.row(step % of_control.rows()).data(), states, controls};
-    }
-    int states = 0, controls = 0;
-    RowMatrix of_state, of_control;
-  };
+  bool response_is_due(int i, int index);
+  RowResponse response_of_direction(int i);
 
-  bool back_off_is_due(int i, int index);
-  BackOff back_off_of_direction(int i);
-
-  PlannedJacobians jacobians_;
   Expansions expansions_;
   RowMatrix curvature_, costates_;
   Step costates_front_ = 0;
   Vector direction_;
-  bool back_offs_live_ = false, all_back_offs_ = false;
+  bool responses_live_ = false, all_responses_ = false;
 };
 
 }  // namespace pathep

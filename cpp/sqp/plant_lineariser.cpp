@@ -68,7 +68,7 @@ Change PlantLineariser::refit(LinearisedQp& qp, const Iterate& iterate) {
   if (qp.transcription().has_end_cost(qp.front() + chain.length()))
     turn_target(problem, problem.end_cost, 0, temperature, moves.to.row(chain.length() - 1),
                 chain.end_shift());
-  qp.refit_linear_back_offs();
+  qp.refit_linear_responses();
   return change;
 }
 

@@ -24,9 +24,9 @@ Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers lineari
       solution_(nominal_),
       trial_(nominal_) {}
 
-void Sqp::forget() {
+void Sqp::forget(bool keep_margins) {
   elastic_mode_.leave(qp_);
-  qp_.forget();
+  qp_.forget(keep_margins);
   last_ = {};
   has_guess_ = interrupted_ = false;
 }
@@ -59,7 +59,8 @@ int Sqp::stages_due(Step moved) const {
 }
 
 Outcome Sqp::solve(const InitialCondition& initial, Effort effort, int& budget) {
-  if (interrupted_ || (last_.status == Status::kInfeasible && linearisers_.empty())) forget();
+  if (interrupted_) forget();
+  if (last_.status == Status::kInfeasible && linearisers_.empty()) forget(qp_.covers(initial.step));
   if (!linearisers_.empty() && qp_.covers(initial.step)) {
     try {
       return solve_from_last(initial, effort, budget);
@@ -74,20 +75,31 @@ Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int
   interrupted_ = true;  // stays set if a user's function or Ctrl-C throws
   const int first_budget = budget;
   const Step moved = initial.step - qp_.front();
+  
+  if (qp_.covers(initial.step) && last_.status == Status::kOk) qp_.refresh_margins(last_.work.margins_relaxed);
   if (!linearisers_.empty()) move_nominal(initial);
   const bool warm = qp_.move_to(initial);
   last_ = {};
   iterate(effort, warm, stages_due(moved), budget);
-  if (qp_.may_need_no_reserves() && budget > 0) {
-    solver_.complete_means(qp_.chain(), qp_.start());
-    if (qp_.decide_reserves()) iterate(effort, true, qp_.chain().length(), budget);
-  }
+ settle_margins(effort, budget);
   if (qp_.first_contradiction() >= 0) last_.status = Status::kInfeasible;
   if (last_.status != Status::kOk) last_.diagnosis = diagnose();
   last_.work.sweeps = first_budget - budget;
   last_.work.margins_relaxed |= qp_.cuts_a_back_off();
   interrupted_ = false;
   return last_;
+}
+
+void Sqp::settle_margins(Effort effort, int& budget) {
+  const auto solve_again = [&] {
+    const bool warm = last_.status != Status::kInfeasible || !linearisers_.empty();
+    iterate(effort, warm, qp_.chain().length(), budget);
+  };
+  while (qp_.is_in_first_rounds() && budget > 0) {
+    solver_.complete_means(qp_.chain(), qp_.start());
+    if (qp_.fit_margins(last_.work.margins_relaxed)) solve_again();
+  }
+  if (last_.work.margins_relaxed && last_.status == Status::kOk && budget > 0 && qp_.reprice_margins()) solve_again();
 }
 
 void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
@@ -114,15 +126,16 @@ void Sqp::move_nominal(const InitialCondition& initial) {
 
 // Derivatives may need points just outside a function's domain. Then the path moves halfway back to
 // the last one that had them, which `trial_` holds.
-Change Sqp::linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs) {
+Change Sqp::linearise(const Iterate& iterate, bool live_responses, bool all_responses) {
   for (int retreats = 0;; ++retreats) {
     try {
-      qp_.begin_linearising(live_back_offs, all_back_offs);
+      qp_.begin_linearising(live_responses, all_responses);
       Change change{retreats > 0};
       for (auto& lineariser : linearisers_) {
         const Change own = lineariser->refit(qp_, iterate);
         change = {change.altered || own.altered, std::max(change.residual, own.residual)};
       }
+      qp_.finish_rows(live_responses && (all_responses || iterate.iteration == 0));
       return change;
     } catch (const OutsideDomain&) {
       if (iterate.iteration == 0 || retreats == kSqp.most_backtracks) throw;
@@ -241,7 +254,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
     const Iterate iterate{nominal_, fresh && iteration == 0, iteration, effort,
                           iteration == restarted};
     const bool all = fresh || converges;
-    const int live = all ? kSqp.live_back_offs_cold : kSqp.live_back_offs_warm;
+    const int live = all ? kSqp.live_responses_cold : kSqp.live_responses_warm;
     const Change change = linearise(iterate, iteration - restarted < live, all);
     const bool solves = iteration == 0 || change.altered;
     if (solves)
@@ -355,6 +368,8 @@ Plan Sqp::plan(const Outcome& outcome) {
   plan.controls = mean.controls();
   plan.mean = mean.states();
   plan.covariances.setZero(chain.length() + 1, n * n);
+  plan.closed_loop_covariances = plan.covariances;
+  plan.closed_loop_covariances.bottomRows(chain.length()) = qp_.predict_covariances();
   plan.gains.resize(chain.length(), m * n);
   visit_posterior(chain, qp_.start(), [&](int i, const Matrix& slope, const Matrix& covariance) {
     const auto spread = transcription.passive().spread().matrix(qp_.front() + i);

@@ -18,7 +18,7 @@ class Sqp {
 
   // Solves from where the last call ended. Each pass over the chain takes one from `budget`.
   Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
-  void forget();
+  void forget(bool keep_margins = false);
   // Forgets, and has the next solve linearise first about `guess`, which must span its window.
   void start_from(const Path& guess, bool may_be_saddle = false);
   void inherit(Sqp& other);
@@ -42,6 +42,7 @@ class Sqp {
   };
 
   Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
+  void settle_margins(Effort effort,  int& budget);
   void solve_qp(Effort effort, bool warm, int due, int& budget);
   void iterate(Effort effort, bool warm, int due, int& budget);
   void read_solution();
@@ -50,7 +51,7 @@ class Sqp {
   bool stays_infeasible(Effort effort, int& budget);
   int stages_due(Step moved) const;
   void move_nominal(const InitialCondition& initial);
-  Change linearise(const Iterate& iterate, bool live_back_offs, bool all_back_offs);
+  Change linearise(const Iterate& iterate, bool live_responses, bool all_responses);
   StepSize measure_step();
   bool find_errors(const Path& trial);
   bool solution_keeps_limits(Effort effort);

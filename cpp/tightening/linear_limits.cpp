@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "base/pacer.hpp"
 
@@ -73,23 +74,17 @@ void LinearLimits::list_sources() {
 LinearLimits::LinearLimits(const Problem& problem)
     : problem_(&problem), first_(problem.states + 2 * problem.controls), second_(first_.size()) {
   list_sources();
-  const auto are_hard_and_parallel = [this](const Source& a, const Source& b) {
-    return std::min(a.price(), b.price()) == kInfinity && always_parallel(a, b);
-  };
+
   std::vector<const Source*> leaders;
   Pacer pacer;
   for (Source& source : sources_) {
     const auto leader = std::find_if(leaders.begin(), leaders.end(), [&](const Source* other) {
       pacer.spend(first_.size());
-      return source.rank == other->rank && are_hard_and_parallel(source, *other);
+      return source.rank == other->rank && std::min(source.price(), other->price()) == kInfinity &&
+             always_parallel(source, *other);
     });
     source.merged_into = static_cast<int>(leader - leaders.begin());
     if (leader == leaders.end()) {
-      for (const Source* other : leaders) {
-        if (source.rank != other->rank && std::max(source.rank, other->rank) < kActuatorRank &&
-            are_hard_and_parallel(source, *other))
-          parallel_rows_.emplace_back(source.merged_into, other->merged_into);
-      }
       leaders.push_back(&source);
       rows_.emplace_back().direction.resize(first_.size());
     }
@@ -100,7 +95,14 @@ LinearLimits::LinearLimits(const Problem& problem)
     row.on_control |= !row.direction.tail(2 * problem.controls).isZero(0) ||
                       (source.bounds != nullptr && source.bounds->control_matrix.varies());
   }
-  back_offs_vary_ = directions_vary_ || problem.noise_varies() || !problem.is_time_invariant();
+  responses_vary_ = directions_vary_ || problem.noise_varies() ||
+                    problem.control_cost.weight.varies() || !problem.is_time_invariant();
+}
+
+bool LinearLimits::any_on_state() const {
+  return std::any_of(sources_.begin(), sources_.end(), [](const Source& source) {
+    return source.rank < kActuatorRank && source.price() == kInfinity;
+  });
 }
 
 bool LinearLimits::are_only_ranges_on_controls() const {
@@ -171,24 +173,14 @@ const std::vector<LimitRow>& LinearLimits::at(Step step) {
   return rows_;
 }
 
-const std::vector<LimitRow>& LinearLimits::at(Step step, Tightening& tightening,
+const std::vector<LimitRow>& LinearLimits::at(Step step, RowResponses& responses,
                                               const Jacobians& plant, Step earliest) {
   at(step);
   const int n = problem_->states, m = problem_->controls;
+  if (std::exchange(responses_known_, true) && !responses_vary_) return rows_;
   for (LimitRow& row : rows_) {
-    if (!back_offs_known_ || back_offs_vary_) {
-      row.back_off = tightening.of(plant, step, earliest, row.direction.head(n),
-                                   row.direction.segment(n, m), row.direction.tail(m));
-    }
-    row.back_off.shared_width = kInfinity;
-  }
-  back_offs_known_ = true;
-  for (const auto& [a, b] : parallel_rows_) {
-    const Interval one = rows_[a].limit, other = rows_[b].limit;
-    const double width = std::min(one.upper, other.upper) - std::max(one.lower, other.lower);
-    if (width < 0) continue;  // one of them will give way
-    for (const int row : {a, b})
-      rows_[row].back_off.shared_width = std::min(rows_[row].back_off.shared_width, width);
+    row.response = responses.of(plant, step, earliest, row.direction.head(n),
+                                row.direction.segment(n, m), row.direction.tail(m));
   }
   return rows_;
 }

@@ -1,4 +1,4 @@
-// A problem's bounds, control limits and rate limits as one list of rows, with their back-offs.
+// A problem's bounds, control limits and rate limits as one list of rows, with their responses.
 //
 // Hard rows of one rank that are parallel at every step are merged: EP would count a repeated limit
 // twice, and two half-spaces are a worse approximation than one interval.
@@ -8,7 +8,7 @@
 
 #include "problem/problem.hpp"
 #include "qp/row.hpp"
-#include "tightening/tightening.hpp"
+#include "tightening/row_response.hpp"
 
 namespace pathep {
 
@@ -18,7 +18,7 @@ inline int rank_of(const Enforcement& enforcement) { return 2 * enforcement.prio
 struct LimitRow {
   Vector direction;  // over (x[t+1], u[t], u[t] − u[t−1]); its largest entry is 1
   Interval limit;
-  BackOff back_off;
+  RowResponse response;
   double price = kInfinity;  // per unit of this row
   int rank = 0;
   RowSource lower_source, upper_source;
@@ -37,13 +37,14 @@ class LinearLimits {
   int size() const { return static_cast<int>(rows_.size()); }
   bool directions_vary() const { return directions_vary_; }
   bool any_on_rate() const { return !problem_->rate_limits.empty(); }
+  bool any_on_state() const;  // of the hard ones
   // Whether row j is the range of control j, for every control, and no other row involves one.
   bool are_only_ranges_on_controls() const;
 
-  // The rows at a step, valid until the next call. Their back-offs are as last set.
+  // The rows at a step, valid until the next call. Their responses are as last set.
   const std::vector<LimitRow>& at(Step step);
-  // The same with back-offs, which are worked out again only if they vary with the step.
-  const std::vector<LimitRow>& at(Step step, Tightening& tightening, const Jacobians& plant,
+  // The same with responses, which are worked out again only if they vary with the step.
+  const std::vector<LimitRow>& at(Step step, RowResponses& responses, const Jacobians& plant,
                                   Step earliest = 0);
 
  private:
@@ -66,9 +67,9 @@ class LinearLimits {
   const Problem* problem_;
   std::vector<Source> sources_;
   std::vector<LimitRow> rows_;
-  std::vector<std::pair<int, int>> parallel_rows_;  // on the state, and kept apart by their ranks
+
   Vector first_, second_;
-  bool directions_vary_ = false, back_offs_vary_ = false, back_offs_known_ = false;
+  bool directions_vary_ = false, responses_vary_ = false, responses_known_ = false;
 };
 
 }  // namespace pathep

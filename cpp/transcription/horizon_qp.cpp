@@ -22,8 +22,6 @@ double translation(Interval from, Interval to) {
   return std::isfinite(moved) ? moved : NAN;
 }
 
-bool is_state_limit(const Row& row) { return row.is_hard() && row.rank < kActuatorRank; }
-
 }  // namespace
 
 HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
@@ -32,35 +30,66 @@ HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
       rows_(paced_vector<Rows>(std::size_t(chain_.shape().capacity) * chain_.shape().rows)),
       writer_(*transcription_),
       limits_(transcription_->limits()),
-      tightening_(transcription_->problem(), transcription_->passive(), transcription_->margin()),
+      responder_(transcription_->problem(), transcription_->passive(),
+                 transcription_->margins().of_states > 0),
       control_(transcription_->problem().controls),
+      tube_(*transcription_),
+      terminal_set_(*transcription_),
+      pricer_(chain_.shape()),
+      responses_(paced_vector<decltype(responses_)>(rows_.size())),
       slots_(chain_.shape().capacity),
       states_(paced_vector<decltype(states_)>(rows_.size())),
       start_(Vector::Zero(chain_.shape().states)),
       softened_(Vector::Constant(chain_.shape().rows, kInfinity)) {
   const Problem& problem = transcription_->problem();
-  if (!problem.nonlinear) tightening_.measure_ancillary(problem.linear, 0);
+  forget();
+  if (!problem.nonlinear) return;
+  jacobians_.states = problem.states;
+  jacobians_.controls = problem.controls;
+  jacobians_.of_state.setZero(chain_.shape().capacity, problem.states * problem.states);
+  jacobians_.of_control.setZero(chain_.shape().capacity, problem.states * problem.controls);
+}
+
+const Jacobians& HorizonQp::plant() const {
+  const Problem& problem = transcription_->problem();
+  return problem.nonlinear ? static_cast<const Jacobians&>(jacobians_) : problem.linear;
+}
+
+void HorizonQp::forget(bool keep_margins) {
+  chain_.clear();
+  margin_price_ = 0;
+  if (keep_margins) return;
+  tube_.forget();
+  terminal_set_.forget();
+  schedule_ = {};
+  if (transcription_->has_tube() || transcription_->has_terminal_set())
+    schedule_.rounds_left = kSettings.margins.first_rounds;
 }
 
 bool HorizonQp::move_to(const InitialCondition& initial) {
   const Step step = initial.step;
   const bool warm = covers(step), is_next = warm && step - front_ <= 1;
+  const int last_slot = chain_.slot(std::max(chain_.length() - 1, 0));
   if (warm) {
     chain_.pop_front(static_cast<int>(step - front_));
   } else {
+    if (chain_.length() > 0) forget();
     chain_.clear(static_cast<int>(step % chain_.shape().capacity));
-    reserves_ = Reserves::kAll, decided_ = false;
     local_terminal_cost_ = {};
   }
   front_ = step;
   const bool was_current = warm && !chain_.is_stale();
   const int kept = chain_.length(), length = transcription_->window(step);
   const ChainShape& shape = chain_.shape();
+  const int rows = transcription_->stage_rows();
+  if (kept > 0 && length > kept) chain_.drop_rows(kept - 1, rows);
   for (Pacer pacer; chain_.length() < length; append())
-    pacer.spend(square(shape.states + 16.0) * (shape.rows + shape.noises));
+    pacer.spend(square(shape.states + 16.0) * (rows + shape.noises));
   if (std::exchange(end_written_, step + length) != step + length) write_end(chain_);
-  write_bounds(is_next ? std::min(changing_stages_, length) : length);
-  for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i, shape.rows);
+  for (int i = kept; warm && i < length; ++i) start_like_previous_stage(i, rows);
+  if (warm && length > kept) move_terminal_sites(last_slot);
+  all_bounds_stale_ |= !is_next;
+  if (warm && transcription_->is_linear()) finish_rows(true);
   if (was_current && length == kept + 1 && last_stage_is_like_tail()) {
     chain_.backward_through_last();
   } else if (warm && length == kept + 1) {
@@ -68,6 +97,7 @@ bool HorizonQp::move_to(const InitialCondition& initial) {
       start_like_previous_stage(i, limits_.size());
   }
   set_start(initial);
+  if (!warm && transcription_->is_linear()) finish_rows(true);
   return warm;
 }
 
@@ -76,11 +106,12 @@ void HorizonQp::append() {
   chain_.push_back();
   if (slots_[chain_.slot(i)].step != front_ + i) load(i);
   const int fixed_rows = transcription_->problem().nonlinear ? 0 : limits_.size();
+  chain_.set_row_count(i, transcription_->stage_rows());
   for (int index = 0; index < chain_.shape().rows; ++index) {
     Site& site = chain_.site(i, index);
     site.clear();
     site.variance_ratio = 0;
-    state_of(i, index).has_back_off = index < fixed_rows;
+    state_of(i, index).has_response = index < fixed_rows;
   }
 }
 
@@ -97,7 +128,7 @@ void HorizonQp::load(int i) {
   Slot slot{step, false};
   int index = 0;
   for (const LimitRow& given :
-       problem.nonlinear ? limits_.at(step) : limits_.at(step, tightening_, problem.linear)) {
+       problem.nonlinear ? limits_.at(step) : limits_.at(step, responder_, problem.linear)) {
     chain_.set_row(i, index, given.direction.head(shape.states));
     Row& row = rows_[chain_.index(i, index)];
     row.rank = given.rank;
@@ -107,9 +138,9 @@ void HorizonQp::load(int i) {
       const double spread = transcription_->passive().spread().matrix(step)(index, index);
       const auto of_noise = [&](double u) { return (u - control_[index]) / spread; };
       set_limit(i, index, {of_noise(given.limit.lower), of_noise(given.limit.upper)},
-                given.back_off.in_units(control_[index], spread));
+                given.response.in_units(spread));
     } else {
-      set_limit(i, index, given.limit, given.back_off);
+      set_limit(i, index, given.limit, given.response);
     }
     ++index;
     slot.contradictory |= given.contradictory;
@@ -119,54 +150,25 @@ void HorizonQp::load(int i) {
   shared_parts_written_ = true;
 }
 
-// A soft limit is a cost, and has no back-off.
-Interval HorizonQp::tightened(int i, std::size_t index) const {
-  const Row& row = rows_[index];
-  const BackOff& back_off = states_[index].back_off;
-  const Reserves needed = back_off.reserve.of_state ? Reserves::kAll : Reserves::kOfInputs;
-  if (row.is_hard()) return back_off.apply(row.limit, i, reserves_ >= needed);
-  return i < back_off.first_movable ? Interval{} : row.limit;
-}
-
-void HorizonQp::set_limit(int i, int index, Interval limit, const BackOff& back_off) {
+void HorizonQp::set_limit(int i, int index, Interval limit, const RowResponse& response) {
   const std::size_t at = chain_.index(i, index);
   Row& row = rows_[at];
-  states_[at].back_off = back_off;
+  responses_[at] = response;
   row.limit = limit;
   row.price = std::min(states_[at].price, softened_[index]);
-  row.bounds = tightened(i, at);
-  row.unit_variance = back_off.unit_variance;
+  write_bounds(i, index);
+  row.unit_variance = response.unit_variance;
   row.spread_share = transcription_->spread_share(row, states_[at].on_control);
-  changing_stages_ = std::max(changing_stages_, back_off.steady_from() + 1);
-  has_reserves_ |= back_off.reserve.size > 0;
+  if (response.relative_degree != RowResponse::kNever)
+    changing_stages_ = std::max(changing_stages_, response.relative_degree + 1);
 }
 
 void HorizonQp::soften(const Vector& prices) {
   softened_ = prices;
   for (int i = 0; i < chain_.length(); ++i) {
-    for (int index = 0; index < chain_.shape().rows; ++index) {
-      set_limit(i, index, row(i, index).limit, back_off(i, index));
+    for (int index = 0; index < transcription_->stage_rows(); ++index) {
+      set_limit(i, index, row(i, index).limit, response(i, index));
       chain_.site(i, index).distrust();
-    }
-  }
-}
-
-// Writes the bounds of the first `count` stages again, from their limits and back-offs.
-void HorizonQp::write_bounds(int count) {
-  cuts_a_back_off_ = false;
-  for (int i = 0; i < count; ++i) {
-    for (int index = 0; index < chain_.row_count(i); ++index) {
-      Site& site = chain_.site(i, index);
-      const std::size_t at = chain_.index(i, index);
-      Row& row = rows_[at];
-      const Interval old = std::exchange(row.bounds, tightened(i, at));
-      // A site with no factor stays trusted while its bounds only widen.
-      const bool moved = row.bounds.lower != old.lower || row.bounds.upper != old.upper;
-      const bool narrowed = row.bounds.lower > old.lower || row.bounds.upper < old.upper;
-      if (narrowed || (moved && site.precision > 0)) site.distrust();
-      const BackOff& back_off = states_[at].back_off;
-      cuts_a_back_off_ |=
-          i == back_off.relative_degree && back_off.is_cut_by(row.limit) && is_state_limit(row);
     }
   }
 }
@@ -176,7 +178,7 @@ void HorizonQp::start_like_previous_stage(int i, int rows) {
     Site& site = chain_.site(i, index);
     const Site& before = chain_.site(i - 1, index);
     const std::size_t at = chain_.index(i, index);
-    rows_[at].bounds = tightened(i, at);
+    write_bounds(i, index);
     const bool is_linear = index < limits_.size();
     const double moved = is_linear ? translation(row(i - 1, index).limit, rows_[at].limit) : 0;
     if (std::isnan(moved) || (is_linear && chain_.row(i, index) != chain_.row(i - 1, index)))
@@ -194,7 +196,7 @@ void HorizonQp::start_like_previous_stage(int i, int rows) {
 // that gets so far. Its sites must be not much stiffer than the tail's springs.
 bool HorizonQp::last_stage_is_like_tail() {
   const int last = chain_.length() - 1;
-  for (int index = 0; index < chain_.row_count(last); ++index) {
+  for (int index = 0; index < transcription_->stage_rows() + terminal_set_.size(); ++index) {
     const Site& site = chain_.site(last, index);
     const double squared_width =
         std::max(square(row(last, index).limit.width()), row(last, index).unit_variance);
@@ -220,39 +222,9 @@ void HorizonQp::set_start(const InitialCondition& initial) {
   int index = 0;
   for (const LimitRow& given : limits_.at(front_)) {
     if (given.on_rate)
-      set_limit(0, index, has_previous_ ? given.limit : Interval{}, back_off(0, index));
+      set_limit(0, index, has_previous_ ? given.limit : Interval{}, response(0, index));
     ++index;
   }
-}
-
-HorizonQp::Reserves HorizonQp::reserves_needed() {
-  Reserves needed = Reserves::kNone;
-  for (int index = 0; index < chain_.shape().rows; ++index) {
-    Interval gaps = kEmptyInterval;
-    double scale = 0;
-    bool needs_feedback = false;
-    for (int i = 0; i < chain_.length(); ++i) {
-      if (index >= chain_.row_count(i) || !is_state_limit(row(i, index)) ||
-          row(i, index).limit.is_open())
-        continue;
-      const double gap = -row(i, index).limit.excess(chain_.site(i, index).mean);
-      gaps = hull(gaps, {gap, gap});
-      needs_feedback |= back_off(i, index).reserve.needs_feedback;
-      scale = std::max({scale, back_off(i, index).last, std::sqrt(row(i, index).unit_variance)});
-    }
-    if (!(gaps.lower < kSettings.tightening.far_limit * (gaps.width() + scale))) continue;
-    if (needs_feedback) return Reserves::kAll;
-    needed = Reserves::kOfInputs;
-  }
-  return needed;
-}
-
-bool HorizonQp::decide_reserves() {
-  const Reserves needed = reserves_needed();
-  decided_ = true;
-  if (std::exchange(reserves_, needed) == needed) return false;
-  write_bounds(chain_.length());
-  return true;
 }
 
 int HorizonQp::first_contradiction() const {
@@ -266,13 +238,13 @@ int HorizonQp::first_contradiction() const {
 MarginKept HorizonQp::margin_kept() {
   MarginKept least{kInfinity};
   for (int i = 0; i < chain_.length(); ++i) {
-    for (int index = 0; index < chain_.row_count(i); ++index) {
+    for (int index = 0; index < std::min(chain_.row_count(i), transcription_->stage_rows());
+         ++index) {
       const Interval limit = row(i, index).limit;
       const double mean = chain_.site(i, index).mean;
-      const bool counts =
-          breaks_limit(chain_, rows_, i, index) ||
-          (i >= back_off(i, index).relative_degree && back_off(i, index).deviation > 0);
-      const double kept = -limit.excess(mean) / back_off(i, index).deviation;
+      const bool counts = breaks_limit(chain_, rows_, i, index) ||
+                          (i >= response(i, index).relative_degree && deviation(i, index) > 0);
+      const double kept = -limit.excess(mean) / deviation(i, index);
       if (!counts || !is_state_limit(row(i, index)) || !(kept < least.deviations)) continue;
       RowSource source = state_of(i, index).source;
       if (index < limits_.size()) {
@@ -328,6 +300,7 @@ void HorizonQp::inherit(HorizonQp& other) {
     return;
   const double rescale =
       other.transcription_->passive().temperature() / transcription_->passive().temperature();
+  int same_rows = 0;
   for (int index = 0; index < limits_.size(); ++index) {
     for (int was = 0; was < other.limits_.size(); ++was) {
       const bool on_noise = index < noise_rows;
@@ -341,18 +314,29 @@ void HorizonQp::inherit(HorizonQp& other) {
         site.precision = (on_noise ? 1 : rescale) * old.site(i, was).precision;
         site.shift = (on_noise ? std::sqrt(rescale) : rescale) * old.site(i, was).shift;
         site.variance_ratio = old.site(i, was).variance_ratio;
+        site.mean = old.site(i, was).mean / (on_noise ? 1 / std::sqrt(rescale) : 1);
       }
+      same_rows += static_cast<int>(was == index);
     }
   }
+  margin_price_ = 0;
+  if (same_rows < limits_.size() || old.shape().rows != chain_.shape().rows ||
+      transcription_->first_obstacle_row() != other.transcription_->first_obstacle_row())
+    return;
+  tube_.inherit(other.tube_, rescale);
+  if (tube_.is_fitted() != transcription_->has_tube()) return;
+  schedule_.must_refit = true;
 }
 
 void HorizonQp::archive_stages(Archive& archive) {
   chain_.archive(archive);
-  tightening_.archive(archive);
+  tube_.archive(archive);
+  terminal_set_.archive(archive);
   local_terminal_cost_.archive(archive);
   archive(rows_, slots_, states_, start_, front_, end_written_, changing_stages_,
-          shared_parts_written_, any_contradiction_, has_previous_, has_reserves_, reserves_,
-          decided_, cuts_a_back_off_);
+          shared_parts_written_, any_contradiction_, has_previous_, schedule_, margin_price_,
+          responses_, jacobians_.of_state, jacobians_.of_control, trusted_steps_, has_back_offs_,
+          all_bounds_stale_, cuts_a_back_off_);
 }
 
 }  // namespace pathep

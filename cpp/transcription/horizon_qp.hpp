@@ -9,6 +9,9 @@
 #include "problem/initial_condition.hpp"
 #include "problem/path.hpp"
 #include "qp/row.hpp"
+#include "tightening/margin_price.hpp"
+#include "tightening/terminal_set.hpp"
+#include "tightening/tube.hpp"
 #include "transcription/stage_writer.hpp"
 
 namespace pathep {
@@ -20,16 +23,25 @@ class HorizonQp {
   bool covers(Step step) const { return step >= front_ && step < front_ + chain_.length(); }
   // Moves the front to the initial step. Returns false if no site could be kept.
   bool move_to(const InitialCondition& initial);
-  void forget() { chain_.clear(); }
+  // Drops the sites, and unless `keep_margins`, all that the back-offs were fitted to.
+  void forget(bool keep_margins = false);
   // Takes over the sites of the linear rows that `other` has too.
   void inherit(HorizonQp& other);
 
-  // Room for feedback is kept only once a limit on the state has come near. Whether that is in
-  // doubt; and, from the chain's means, deciding it, which returns whether the rows changed.
-  bool may_need_no_reserves() const {
-    return has_reserves_ && !(reserves_ == Reserves::kAll && decided_);
-  }
-  bool decide_reserves();
+  // Before a cold solve: keeps the tube and the terminal set of `other`, which has the same problem.
+  void hold_margins_of(const HorizonQp& other);
+  // The tube and the terminal set are fitted to the plan, and the plan to them: in a few rounds at
+  // first, and then now and again. Each of these takes the last solve's sites and means.
+  bool is_in_first_rounds() const { return schedule_.rounds_left > 0; }
+  // One of those rounds. Returns whether the rows have changed enough to solve again.
+  bool fit_margins(bool in_conflict);
+  // Before the window moves on.
+  void refresh_margins(bool in_conflict);
+  // After a solve in which margins gave way. Returns whether their price was too low.
+  bool reprice_margins();
+  // Before each solve whose rows or dynamics have been written anew. Unless `follow`, the
+  // deviations are held.
+  void finish_rows(bool follow);
 
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
   void soften(const Vector& prices);
@@ -45,9 +57,18 @@ class HorizonQp {
   Chain& chain() { return chain_; }
   const Rows& rows() const { return rows_; }
   const Row& row(int i, int index) const { return rows_[chain_.index(i, index)]; }
-  const BackOff& back_off(int i, int index) const {
-    return states_[chain_.index(i, index)].back_off;
+  const RowResponse& response(int i, int index) const { return responses_[chain_.index(i, index)]; }
+  // Of the row under the closed loop, so far ahead.
+  double deviation(int i, int index) const {
+    return std::max(tube_.deviation(i, index), response(i, index).deviation);
   }
+  double back_off(int i, int index) const {
+    return transcription_->margins().back_off(row(i, index).rank, response(i, index),
+                                              deviation(i, index));
+  }
+  // The covariance of each x[i+1] under the closed loop, a row each.
+  RowMatrix predict_covariances() { return tube_.predict_covariances(planned()); }
+  const Jacobians& plant() const;
   const Vector& start() const { return start_; }  // the chain's first state
   bool has_previous() const { return has_previous_; }
   Step front() const { return front_; }
@@ -66,15 +87,26 @@ class HorizonQp {
     bool contradictory = false;
   };
   struct RowState {
-    BackOff back_off;
     double offset = 0;         // the constraint's value less the row's
     double price = kInfinity;  // the problem's own, over λ
     RowSource source;          // of a row that is not linear
-    bool has_back_off = false, on_control = false;
+    bool has_response = false, on_control = false;
+  };
+
+  // A nonlinear plant's Jacobians, a row for each step modulo the capacity.
+  struct PlannedJacobians final : Jacobians {
+    Eigen::Map<const RowMatrix> by_state(Step step) const override {
+      return {of_state.row(step % of_state.rows()).data(), states, states};
+    }
+    Eigen::Map<const RowMatrix> by_control(Step step) const override {
+      return {of_control.row(step % of_control.rows()).data(), states, controls};
+    }
+    int states = 0, controls = 0;
+    RowMatrix of_state, of_control;
   };
 
   void archive_stages(Archive& archive);
-  void set_limit(int i, int index, Interval limit, const BackOff& back_off);
+  void set_limit(int i, int index, Interval limit, const RowResponse& response);
   RowState& state_of(int i, int index) { return states_[chain_.index(i, index)]; }
 
   std::shared_ptr<const Transcription> transcription_;
@@ -82,7 +114,9 @@ class HorizonQp {
   Rows rows_;
   StageWriter writer_;
   LinearLimits limits_;
-  Tightening tightening_;
+  RowResponses responder_;
+  PlannedJacobians jacobians_;
+  Step trusted_steps_ = kEndless;  // past the horizon, of a local model
   TerminalCost local_terminal_cost_;
   Vector control_;
   Step front_ = 0;
@@ -90,23 +124,39 @@ class HorizonQp {
  private:
   void append();
   void load(int i);
-  Interval tightened(int i, std::size_t index) const;
-  void write_bounds(int count);
+  PlannedRows planned() { return {chain_, rows_, responses_, plant(), front_}; }
+  void tighten(Row& row, Interval limit, double back_off, double deviation) const;
+  void write_bounds(int i, int index);
+  void write_terminal_rows();
+  void move_terminal_sites(int from_slot);
+  bool fit_terminal_set();
+  void price_margins();
+  void rewrite_bounds(int count);
   void start_like_previous_stage(int i, int rows);
   bool last_stage_is_like_tail();
   void set_start(const InitialCondition& initial);
-  enum class Reserves : std::uint8_t { kNone, kOfInputs, kAll };
-  Reserves reserves_needed();
+
   const TerminalCost* tail() const;
 
+  struct Schedule {
+    int rounds_left = 0, observed = 0;
+    int since_refresh = 0, since_priced = 0;  // calls
+    bool must_refit = false;
+  };
+
+  Tube tube_;
+  TerminalSet terminal_set_;
+  MarginPricer pricer_;
+  Schedule schedule_;
+  double margin_price_ = 0;  // until it is known
+  std::vector<RowResponse> responses_;
   std::vector<Slot> slots_;
   std::vector<RowState> states_;
   Vector start_, softened_;
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
-  Reserves reserves_ = Reserves::kAll;
-  bool has_reserves_ = false, decided_ = false, cuts_a_back_off_ = false;
+  bool has_back_offs_ = false, all_bounds_stale_ = false, cuts_a_back_off_ = false;
 };
 
 }  // namespace pathep

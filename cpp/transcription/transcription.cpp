@@ -19,12 +19,12 @@ int chain_rows(const Constraint& constraint) {
 
 }  // namespace
 
-Transcription::Transcription(std::shared_ptr<const Problem> problem, double margin, Step horizon,
+Transcription::Transcription(std::shared_ptr<const Problem> problem, Margins margins, Step horizon,
                              ControlLimitsBind binding)
     : problem_(std::move(problem)),
       passive_(*problem_),
       limits_(*problem_),
-      margin_(margin),
+      margins_(margins),
       binding_(binding),
       prices_noises_(binding == ControlLimitsBind::kCommand &&
                      !problem_->control_cost.linear.values().isZero(0)) {
@@ -35,8 +35,11 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, double marg
   shape_.states = n + (carries_rate() ? 2 * m : carries_control ? m : 0);
   shape_.coupled = carries_rate() ? shape_.states : n;
   shape_.noises = m;
-  shape_.rows = limits_.size();
-  for (const Constraint& constraint : problem_->constraints) shape_.rows += chain_rows(constraint);
+  stage_rows_ = first_obstacle_row_ = limits_.size();
+  for (const Constraint& constraint : problem_->constraints) {
+    stage_rows_ += chain_rows(constraint);
+    if (constraint.as<ObstacleField>() == nullptr) first_obstacle_row_ += chain_rows(constraint);
+  }
   shape_.capacity =
       static_cast<int>(horizon > 0 ? std::min(horizon, problem_->steps) : problem_->steps);
   shape_.shared_dynamics = problem_->is_time_invariant() && !passive_.spread().varies();
@@ -46,11 +49,24 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, double marg
   const bool ends_every_window =
       problem_->end_function || (problem_->steps == kEndless && !problem_->end_cost.empty());
   has_tail_ = shape_.capacity < problem_->steps && !ends_every_window;
+  const bool keeps_margins = margins.of_states > 0 && problem_->limits_states();
+  has_tube_ = keeps_margins && problem_->has_noise();
+  // Past its horizon a nonlinear plant is known only through the terminal cost's model.
+  const bool ends_at_rest = keeps_margins && shape_.capacity < problem_->steps &&
+                            limits_.any_on_state() && (has_tail_ || !problem_->nonlinear);
+  shape_.rows = stage_rows_ + (ends_at_rest ? kSettings.terminal_set.samples * limits_.size() : 0);
   if (has_tail_ && !has_local_terminal_cost()) terminal_cost_ = TerminalCost(*this);
 }
 
 int Transcription::window(Step step) const {
   return static_cast<int>(std::min<Step>(shape_.capacity, problem_->steps - step));
+}
+
+int Transcription::tube_length(Step step) const {
+  const Step past_horizon =
+      has_terminal_set() ? std::min<Step>(kSettings.tube.least_lookahead, problem_->steps - step)
+                         : 0;
+  return std::max(window(step), static_cast<int>(past_horizon));
 }
 
 void Transcription::centre(Step step, Eigen::Ref<Vector> out) const {
@@ -71,7 +87,7 @@ double Transcription::spread_share(const Row& row, bool on_control) const {
 }
 
 int Transcription::first_row(const Constraint& constraint) const {
-  if (constraint.as<ObstacleField>() != nullptr) return shape_.rows - chain_rows(constraint);
+  if (constraint.as<ObstacleField>() != nullptr) return first_obstacle_row_;
   int row = limits_.size();
   for (const Constraint* other = problem_->constraints.data(); other != &constraint; ++other) {
     if (other->as<ObstacleField>() == nullptr) row += other->rows();

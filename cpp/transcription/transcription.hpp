@@ -10,6 +10,7 @@
 #include "problem/problem.hpp"
 #include "riccati/chain.hpp"
 #include "tightening/linear_limits.hpp"
+#include "tightening/margins.hpp"
 #include "tightening/passive_dynamics.hpp"
 #include "transcription/terminal_cost.hpp"
 
@@ -22,7 +23,7 @@ enum class ControlLimitsBind : std::uint8_t { kCommand, kEachPath };
 class Transcription {
  public:
   // A horizon of 0 plans to the end.
-  Transcription(std::shared_ptr<const Problem> problem, double margin, Step horizon,
+  Transcription(std::shared_ptr<const Problem> problem, Margins margins, Step horizon,
                 ControlLimitsBind binding = ControlLimitsBind::kCommand);
   Transcription(const Transcription&) = delete;
   Transcription& operator=(const Transcription&) = delete;
@@ -31,7 +32,7 @@ class Transcription {
   const PassiveDynamics& passive() const { return passive_; }
   const LinearLimits& limits() const { return limits_; }
   const ChainShape& shape() const { return shape_; }
-  double margin() const { return margin_; }
+  const Margins& margins() const { return margins_; }
   // The number of stages in the window that starts at `step`.
   int window(Step step) const;
 
@@ -45,6 +46,9 @@ class Transcription {
   // A stage's rows are the linear limits, then the constraints in order. Obstacles come last, as
   // only the nearest have rows, and their number varies.
   int first_row(const Constraint& constraint) const;
+  int first_obstacle_row() const { return first_obstacle_row_; }
+  // All those. The last stage has the terminal set's after them.
+  int stage_rows() const { return stage_rows_; }
   static int near_obstacles(const ObstacleField& field);
 
   // Whether the problem is a QP as it stands.
@@ -62,15 +66,21 @@ class Transcription {
     return has_tail_ && (problem_->nonlinear || problem_->state_function);
   }
   const TerminalCost& terminal_cost() const { return terminal_cost_; }
+  bool has_terminal_set() const { return shape_.rows > stage_rows_; }
+
+  // Whether the back-offs come from a closed loop, and over how many steps from `step` that runs.
+  bool has_tube() const { return has_tube_; }
+  int tube_length(Step step = 0) const;
 
  private:
   std::shared_ptr<const Problem> problem_;
   PassiveDynamics passive_;
   LinearLimits limits_;
   ChainShape shape_;
-  double margin_;
+  Margins margins_;
+  int stage_rows_, first_obstacle_row_;
   ControlLimitsBind binding_;
-  bool has_tail_ = false, prices_noises_;
+  bool has_tail_ = false, has_tube_, prices_noises_;
   TerminalCost terminal_cost_;
 };
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pathep import _checks
 from pathep._native import core
+from pathep._risk import risk_and_margin
 from pathep.controller import Controller
 from pathep.end_cost import EndCost
 from pathep.obstacles import Obstacle
@@ -31,14 +32,17 @@ class EP(Controller):
         self,
         problem: Problem,
         *,
-        margin: float = 3.0,
+        risk: float | None = None,
+        margin: float | None = None,
+        control_margin: float | None = None,
         horizon: int | None = None,
         max_sweeps: int | None = None,
     ) -> None:
         def optional(name: str, value: int | None) -> int | None:
             return None if value is None else _checks.integer(name, value, 1, _checks.MAX_STEPS)
 
-        self._margin = _checks.number("margin", margin)
+        self._risk, self._margin = risk_and_margin(problem, risk, margin)
+        self._control_margin = self._margin if control_margin is None else control_margin
         self._horizon = optional("horizon", horizon)
         self._max_sweeps = optional("max_sweeps", max_sweeps)
         super().__init__(problem)
@@ -80,7 +84,9 @@ class EP(Controller):
         )
 
     def _build(self, model: core.Problem) -> core.Controller:
-        return core.ep(model, self._margin, self._horizon or 0, self._max_sweeps or 0)
+        return core.ep(
+            model, self._margin, self._control_margin, self._horizon or 0, self._max_sweeps or 0
+        )
 
     def __repr__(self) -> str:
         horizon = "" if self._horizon is None else f", horizon={self._horizon}"

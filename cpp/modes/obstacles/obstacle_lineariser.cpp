@@ -38,7 +38,8 @@ std::function<bool(Point)> within_limits(LinearisedQp& qp, const Obstacle& plane
 PlaneRules rules_for(LinearisedQp& qp, const Obstacle& plane) {
   const auto inset = [&](int axis) {
     const Vector direction = Vector::Unit(qp.transcription().problem().states, axis);
-    return qp.back_off_of(qp.chain().length() / 2, direction).at_edge().last;
+    const RowResponse response = qp.response_of(qp.chain().length() / 2, direction);
+    return qp.transcription().margins().back_off(0, response, response.deviation);
   };
   return {std::max(inset(plane.axes[0]), inset(plane.axes[1])), within_limits(qp, plane)};
 }
@@ -132,7 +133,7 @@ bool ObstacleLineariser::write_stage(LinearisedQp& qp, const Iterate& iterate, i
       jacobian_.setZero(path.states().cols());
       obstacle.set_point(jacobian_.transpose(), 0, normal);
       altered |= qp.write_row(i, first_row_ + row, path,
-                              {distance, jacobian_, {0, kInfinity}, {obstacle.index, 0}, {}, true});
+                              {distance, jacobian_, {0, kInfinity}, {obstacle.index, 0}, {}});
     };
     const HalfPlane* planes = &separators_[near[k].obstacle * length];
     const HalfPlane &before = planes[i], &after = planes[std::min(i + 1, length - 1)];
@@ -178,10 +179,10 @@ void ObstacleLineariser::amend(LinearisedQp& qp, Outcome& outcome) {
 bool ObstacleLineariser::violates_back_off(LinearisedQp& qp) const {
   Chain& chain = qp.chain();
   for (int i = 0; i < chain.length(); ++i) {
-    for (int row = first_row_; row < chain.row_count(i); ++row) {
-      const BackOff& back_off = qp.back_off(i, row);
+    for (int row = first_row_; row < std::min(chain.row_count(i), qp.transcription().stage_rows());
+         ++row) {
       const double kept = chain.site(i, row).mean - qp.row(i, row).limit.lower;
-      if (i >= back_off.relative_degree && kept < back_off.first / 2) return true;
+      if (i >= qp.response(i, row).relative_degree && kept < qp.back_off(i, row) / 2) return true;
     }
   }
   return false;

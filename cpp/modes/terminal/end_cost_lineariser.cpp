@@ -154,14 +154,15 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
   const Problem& problem = qp.transcription().problem();
   const Eigen::Index count = marginal.centre.size();
   if (insets_.size() == 0) insets_.setZero(count);
-  if (qp.transcription().margin() == 0) return;
+  const double margin = qp.transcription().margins().of_states;
+  if (margin == 0) return;
   const int last = qp.chain().length() - 1;
-  std::vector<BackOff> margins;
+  std::vector<RowResponse> responses;
   Matrix probes =
       marginal.centre.transpose().replicate(2 * count * kSettings.end_cost.probes + 1, 1);
   for (Eigen::Index j = 0; j < count; ++j) {
-    margins.push_back(qp.back_off_of(last, Vector::Unit(problem.states, problem.end_states[j])));
-    const double length = 1.5 * margins[j].last + 4 * marginal.root.row(j).norm();
+    responses.push_back(qp.response_of(last, Vector::Unit(problem.states, problem.end_states[j])));
+    const double length = 1.5 * margin * responses[j].deviation + 4 * marginal.root.row(j).norm();
     for (int i = 0; i < 2 * kSettings.end_cost.probes; ++i) {
       probes(2 * j * kSettings.end_cost.probes + i, j) +=
           (i < kSettings.end_cost.probes ? -length : length) * (i % kSettings.end_cost.probes + 1) /
@@ -183,8 +184,8 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
     constexpr double kFar = 1e100;
     const double width = edge((2 * j + 1) * kSettings.end_cost.probes, kFar) -
                          edge(2 * j * kSettings.end_cost.probes, -kFar);
-    const Interval inside = margins[j].apply({0, width}, last);
-    insets_[j] = is_near_edge && last >= margins[j].relative_degree ? inside.lower : 0;
+    const Interval inside = inset({0, width}, margin * responses[j].deviation);
+    insets_[j] = is_near_edge && last >= responses[j].relative_degree ? inside.lower : 0;
   }
   fitter_.drop_nodes();
 }

@@ -1,0 +1,173 @@
+#include "tightening/terminal_set.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/threads.hpp"
+#include "math/linear_algebra.hpp"
+#include "transcription/transcription.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr const Settings::TerminalSet& kSet = kSettings.terminal_set;
+
+bool grows(const MatrixView& transition) {
+  return std::pow(spectral_radius(transition), 1 << kSet.doublings) > 2;
+}
+
+}  // namespace
+
+TerminalSet::TerminalSet(const Transcription& transcription)
+    : transcription_(&transcription),
+      rooms_(Vector::Zero(transcription.has_terminal_set() ? transcription.limits().size() : 0)),
+      new_rooms_(rooms_),
+      weights_{rooms_},
+      loop_(transcription.shape(), static_cast<int>(rooms_.size()), true),
+      ldlt_(transcription.shape().noises),
+      rest_(transcription.shape().noises),
+      samples_(transcription.shape().rows - transcription.stage_rows()),
+      directions_(transcription.shape().states, samples_.size()) {
+  const Problem& problem = transcription.problem();
+  if (transcription.has_terminal_set() && problem.is_time_invariant())
+    unstable_ = grows(problem.linear.transition.matrix(0));
+}
+
+// A row's room is half its interval, unless the plan keeps far nearer to one end than that. Returns
+// whether any has changed much.
+bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
+  Chain& chain = plan.chain;
+  const int last = chain.length() - 1, n = transcription_->problem().states;
+  const int m = chain.shape().noises;
+  transcription_->centre(plan.front + last, rest_);
+  bool changed = false;
+  for (int index = 0; index < rooms_.size(); ++index) {
+    const Row& row = plan.rows[chain.index(last, index)];
+    Interval visited = kEmptyInterval;
+    if (row.rank >= kActuatorRank) {
+      const double at_rest =
+          chain.shape().states > n ? chain.row(last, index).segment(n, m).dot(rest_) : 0;
+      visited = {at_rest, at_rest};
+    }
+    for (int i = 0; i <= last; ++i)
+      visited = hull(visited, {chain.site(i, index).mean, chain.site(i, index).mean});
+    const double reach =
+        std::min(std::max(row.limit.upper - visited.lower, visited.upper - row.limit.upper),
+                 std::max(visited.upper - row.limit.lower, row.limit.lower - visited.lower));
+    const double least =
+        kSet.least_room *
+        std::max({tube.deviation(last, index), plan.responses[chain.index(last, index)].deviation,
+                  std::sqrt(row.unit_variance)});
+    const double room =
+        std::min(std::max(reach, least), std::max(row.limit.width() / 2, least / kSet.least_room));
+    new_rooms_[index] = row.is_hard() && room > 0 ? room : kInfinity;
+    changed |= std::max(new_rooms_[index], rooms_[index]) >
+               kSet.stale_room * std::min(new_rooms_[index], rooms_[index]);
+  }
+  if (!changed) return false;
+  rooms_ = new_rooms_;
+  weights_.rows = rooms_.array().square().inverse();  // Bryson's rule
+  weights_.effort = 0;
+  for (int index = 0; index < rooms_.size(); ++index) {
+    weights_.effort = std::max(
+        weights_.effort, weights_.rows[index] * plan.rows[chain.index(last, index)].unit_variance /
+                             kSettings.tube.stiffest);
+  }
+  if (weights_.effort == 0) weights_.effort = 1;
+  return true;
+}
+
+// A step's motion d = x[i+1] − x[i] follows the same dynamics as x, so the Riccati matrix S is a
+// Lyapunov function of it. The feedback takes the w of least dᵀ S d.
+void TerminalSet::find_feedback(Chain& chain) {
+  const int n = chain.shape().states, m = chain.shape().noises, last = chain.length() - 1;
+  const Stage stage = chain.stage(last);
+  const Eigen::OuterStride<> stride(chain.padded());
+  const Chain::MatrixMap input(stage.noise, n, m, stride);
+  motion_.resize(n, n + 1);
+  motion_ << Chain::MatrixMap(stage.transition, n, n, stride), Chain::VectorMap(stage.offset, n);
+  motion_.diagonal().array() -= 1;
+  pushed_ = loop_.settled_precision().lazyProduct(input);
+  curvature_ = input.transpose().lazyProduct(pushed_);
+  curvature_.diagonal().array() += weights_.effort * kSet.share_of_effort;
+  if (chain.shape().noise_sites)
+    curvature_.diagonal() += kSet.share_of_effort * weights_.rows.head(m);
+  gain_ = -pushed_.transpose().lazyProduct(motion_);
+  ldlt_.compute(curvature_);
+  for (int column = 0; column <= n; ++column)
+    gain_.col(column) = rest_ = ldlt_.solve(gain_.col(column));
+  step_.setIdentity(n + 1, n + 1);
+  step_.topRows(n) += motion_ + input.lazyProduct(gain_);
+
+  rows_.resize(n + 1, rooms_.size() * (kSet.doublings + 1));
+  for (int index = 0; index < rooms_.size(); ++index) {
+    if (index < chain.shape().first_state_row()) {
+      rows_.col(index) = gain_.row(index);
+    } else {
+      rows_.col(index) = step_.topRows(n).transpose().lazyProduct(chain.row(last, index));
+    }
+  }
+  later_.resize(n, rooms_.size());
+  for (int index = 0; index < rooms_.size(); ++index) later_.col(index) = chain.row(last, index);
+  scales_ = loop_.settled_precision().diagonal().unaryExpr(
+      [](double own) { return own > 0 ? 1 / std::sqrt(own) : 0; });
+}
+
+// A sample is kept if it differs from the last one kept, as EP would count a repeated limit twice.
+// Where too many do, the first and the latest stay.
+void TerminalSet::take_samples(Step most_steps) {
+  const Eigen::Index n = directions_.rows(), sources = rooms_.size();
+  const auto at = [&](int level) { return rows_.middleCols(level * sources, sources); };
+  int levels = 1;
+  for (; levels <= kSet.doublings && (Step{1} << levels) <= most_steps; ++levels) {
+    checkpoint();
+    at(levels) = step_.transpose().lazyProduct(at(levels - 1));
+    spare_ = step_.lazyProduct(step_);
+    step_.swap(spare_);
+    if (!at(levels).allFinite()) break;
+  }
+  const auto size_of = [&](const auto& row) { return row.cwiseProduct(scales_).norm(); };
+  for (int source = 0; source < sources; ++source) {
+    if (rooms_[source] == kInfinity) continue;
+    double largest = size_of(later_.col(source));
+    const int first = count_;
+    for (int level = 0; level < levels; ++level) {
+      const auto direction = at(level).col(source).head(n);
+      largest = std::max(largest, size_of(direction));
+      if (!(std::min(size_of(direction), size_of(direction - later_.col(source))) >
+            kSet.distinct * largest))
+        continue;
+      if (count_ - first == kSet.samples) {
+        for (int k = first + 1; k + 1 < count_; ++k)
+          samples_[k] = samples_[k + 1], directions_.col(k) = directions_.col(k + 1);
+        --count_;
+      }
+      directions_.col(count_) = later_.col(source) = direction;
+      samples_[count_++] = {source, 1 << level, at(level)(n, source)};
+    }
+  }
+}
+
+bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps) {
+  const Problem& problem = transcription_->problem();
+  const ChainShape& shape = plan.chain.shape();
+  const bool new_feedback = measure_rooms(plan, tube) || !shape.shared_dynamics ||
+                            transcription_->limits().directions_vary();
+  if (!new_feedback && !problem.linear.offset.varies() && !problem.control_cost.target.varies())
+    return false;
+  count_ = 0;
+  if (most_steps < 1) return true;
+  if (!problem.is_time_invariant())
+    unstable_ = grows(plan.plant.by_state(plan.front + plan.chain.length() - 1));
+  if (new_feedback) loop_.settle(plan.chain, weights_, 1 << kSet.doublings, kSet.settled_riccati);
+  find_feedback(plan.chain);
+  if (step_.allFinite()) take_samples(most_steps);
+  return true;
+}
+
+void TerminalSet::archive(Archive& archive) {
+  loop_.archive(archive);
+  archive(rooms_, weights_.rows, weights_.effort, unstable_, samples_, directions_, count_);
+}
+
+}  // namespace pathep

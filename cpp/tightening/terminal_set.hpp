@@ -1,0 +1,59 @@
+// Where a plan may end: the states from which a linear feedback brings the plant to rest within the
+// linear limits. That is Gilbert and Tan's admissible set, sampled at steps 1, 2, 4, 8, … past the
+// end. The feedback seeks no target, so every state of rest within the limits is in the set.
+#pragma once
+
+#include <Eigen/Cholesky>
+#include <vector>
+
+#include "riccati/closed_loop.hpp"
+#include "tightening/margins.hpp"
+#include "tightening/tube.hpp"
+
+namespace pathep {
+
+class TerminalSet {
+ public:
+  // A linear limit so many steps past the end: direction·x + offset, with x the chain's last state.
+  struct Sample {
+    int source = 0, ahead = 0;
+    double offset = 0;
+  };
+
+  // The transcription must outlive this object and its copies.
+  explicit TerminalSet(const Transcription& transcription);
+
+  void forget() { count_ = 0, rooms_.setZero(); }
+  // Chooses the feedback for the room that the plan has, unless the last one still serves, and
+  // follows it for at most so many steps. Returns whether the samples have changed.
+  bool fit(const PlannedRows& plan, const Tube& tube, Step most_steps);
+
+  int size() const { return count_; }
+  const Sample& sample(int k) const { return samples_[k]; }
+  auto direction(int k) const { return directions_.col(k); }
+  // Whether the plant can get beyond saving.
+  bool is_unstable() const { return unstable_; }
+
+  void archive(Archive& archive);
+
+ private:
+  bool measure_rooms(const PlannedRows& plan, const Tube& tube);
+  void find_feedback(Chain& chain);
+  void take_samples(Step most_steps);
+
+  const Transcription* transcription_;
+  Vector rooms_, new_rooms_;
+  FeedbackWeights weights_;
+  ClosedLoop loop_;
+  bool unstable_ = false;
+  // On (x, 1): the feedback's w, a step under it, and each limit's row after that step.
+  Matrix gain_, step_, rows_;
+  Matrix pushed_, curvature_, motion_, spare_, later_;
+  Eigen::LDLT<Matrix> ldlt_;
+  Vector scales_, largest_, rest_;
+  std::vector<Sample> samples_;
+  Matrix directions_;
+  int count_ = 0;
+};
+
+}  // namespace pathep

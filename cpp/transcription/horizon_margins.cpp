@@ -1,0 +1,188 @@
+// The part of HorizonQp that writes the rows' bounds, and keeps what they rest on up to date.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "transcription/horizon_qp.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr const Settings::Margins& kMargins = kSettings.margins;
+
+// A site with no factor stays trusted while its bounds only widen. To any other, a move of the
+// bounds is like one of its mean.
+void follow_bounds(Site& site, Interval from, Interval to) {
+  if (from.lower == to.lower && from.upper == to.upper) return;
+  const double inward = std::isfinite(to.lower) ? to.lower - from.lower : from.upper - to.upper;
+  const double lost = site.precision > 0 ? std::abs(inward) : std::max(inward, 0.0);
+  site.trusted = {site.trusted.lower + lost, site.trusted.upper - lost};
+  if (!std::isfinite(inward) && (site.precision > 0 || !to.is_open())) site.distrust();
+}
+
+}  // namespace
+
+void HorizonQp::tighten(Row& row, Interval limit, double back_off, double deviation) const {
+  row.bounds = inset(limit, back_off);
+  const bool may_yield = back_off > 0 && margin_price_ > 0;
+  row.margin_force = may_yield ? margin_price_ / deviation : kInfinity;
+  row.margin_compliance = may_yield ? deviation / (kMargins.stiffening * row.margin_force) : 0;
+}
+
+// A soft limit is a cost, and has no back-off.
+void HorizonQp::write_bounds(int i, int index) {
+  Row& row = rows_[chain_.index(i, index)];
+  const RowResponse& own = response(i, index);
+  const double held = row.is_hard() && i >= own.relative_degree ? back_off(i, index) : 0;
+  tighten(row, i < own.first_movable ? Interval{} : row.limit, held, deviation(i, index));
+  has_back_offs_ |= held > 0;
+}
+
+void HorizonQp::rewrite_bounds(int count) {
+  cuts_a_back_off_ = false;
+  for (int i = 0; i < count; ++i) {
+    const int rows = std::min(chain_.row_count(i), transcription_->stage_rows());
+    for (int index = 0; index < rows; ++index) {
+      const Row& row = rows_[chain_.index(i, index)];
+      const Interval old = row.bounds;
+      write_bounds(i, index);
+      follow_bounds(chain_.site(i, index), old, row.bounds);
+      cuts_a_back_off_ |= i == response(i, index).relative_degree && is_state_limit(row) &&
+                          2 * back_off(i, index) > row.limit.width();
+    }
+  }
+}
+
+void HorizonQp::move_terminal_sites(int from_slot) {
+  const int last = chain_.length() - 1, first = transcription_->stage_rows();
+  const std::size_t from = std::size_t(from_slot) * chain_.shape().rows;
+  for (int index = first; index < first + terminal_set_.size(); ++index) {
+    chain_.site(last, index) = chain_.site_at(from + index);
+    rows_[chain_.index(last, index)] = rows_[from + index];
+  }
+}
+
+// They are margins, but for an unstable plant: there they outrank their own limits, as a plan that
+// ends outside may be past saving.
+void HorizonQp::write_terminal_rows() {
+  if (!transcription_->has_terminal_set()) return;
+  const int last = chain_.length() - 1, first = transcription_->stage_rows();
+  const Step remaining = transcription_->problem().steps - (front_ + chain_.length());
+  const int count = remaining > 0 ? terminal_set_.size() : 0;
+  for (int index = chain_.row_count(last); index < first; ++index) {
+    chain_.site(last, index) = {};
+    rows_[chain_.index(last, index)] = {};
+  }
+  if (chain_.row_count(last) != first + count) chain_.set_row_count(last, first + count);
+  for (int k = 0; k < count; ++k) {
+    const auto [source, ahead, offset] = terminal_set_.sample(k);
+    const Row& given = row(last, source);
+    Row& row = rows_[chain_.index(last, first + k)];
+    if (chain_.row(last, first + k) != terminal_set_.direction(k) || !chain_.shape().shared_rows)
+      chain_.set_row(last, first + k, terminal_set_.direction(k));
+    chain_.site(last, first + k).axis = -1;
+    const Interval old = row.bounds;
+    const Interval limit = ahead <= remaining && given.is_hard()
+                               ? Interval{given.limit.lower - offset, given.limit.upper - offset}
+                               : Interval{};
+    const double steady = std::max(tube_.deviation(last + ahead, source), deviation(last, source));
+    tighten(row, limit,
+            transcription_->margins().back_off(given.rank, response(last, source), steady), steady);
+    row.limit = terminal_set_.is_unstable() ? limit : Interval{};
+    if (!terminal_set_.is_unstable() && row.margin_force == kInfinity && margin_price_ > 0) {
+      const double unit = std::sqrt(given.unit_variance);
+      row.margin_force = margin_price_ / unit;
+      row.margin_compliance = unit / (kMargins.stiffening * row.margin_force);
+    }
+    row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
+    row.unit_variance = 0;
+    row.spread_share = given.spread_share;
+    row.is_past_horizon = true;
+    follow_bounds(chain_.site(last, first + k), old, row.bounds);
+  }
+}
+
+void HorizonQp::price_margins() {
+  margin_price_ = pricer_.price(planned(), start_, transcription_->margins().of_states);
+  schedule_.since_priced = 0;
+  rewrite_bounds(chain_.length());
+  write_terminal_rows();
+}
+
+void HorizonQp::finish_rows(bool follow) {
+  if (std::exchange(schedule_.must_refit, false)) {
+    if (transcription_->has_tube()) tube_.observe(planned(), 0, false), tube_.fit(planned());
+    fit_terminal_set();
+    all_bounds_stale_ = true;
+  } else if (follow) {
+    tube_.follow(planned());
+  }
+  const bool all = std::exchange(all_bounds_stale_, false) || (tube_.varies() && follow);
+  rewrite_bounds(
+      std::min(all ? chain_.length() : std::max(changing_stages_, tube_.steady_from() + 1),
+               chain_.length()));
+  write_terminal_rows();
+  if (margin_price_ == 0 && (has_back_offs_ || terminal_set_.size() > 0)) price_margins();
+}
+
+void HorizonQp::hold_margins_of(const HorizonQp& other) {
+  if (other.is_in_first_rounds() || other.schedule_.must_refit) return;
+  tube_ = other.tube_;
+  terminal_set_ = other.terminal_set_;
+  schedule_.rounds_left = 0;
+}
+
+bool HorizonQp::fit_terminal_set() {
+  if (!transcription_->has_terminal_set() ||
+      !terminal_set_.fit(planned(), tube_,
+                         transcription_->problem().nonlinear ? trusted_steps_ : kEndless))
+    return false;
+  const int last = chain_.length() - 1;
+  for (int index = transcription_->stage_rows(); index < chain_.shape().rows; ++index) {
+    chain_.site(last, index) = {};
+    rows_[chain_.index(last, index)] = {};
+  }
+  chain_.touch(last);
+  write_terminal_rows();
+  return true;
+}
+
+bool HorizonQp::fit_margins(bool in_conflict) {
+  bool changed = false;
+  if (transcription_->has_tube()) {
+    tube_.observe(planned(), std::max(1.0 / ++schedule_.observed, kMargins.least_share),
+                  in_conflict);
+    changed =
+        (!tube_.is_fitted() || tube_.has_drifted()) && tube_.fit(planned()) > kMargins.settled;
+  }
+  if (schedule_.observed <= 1) changed |= fit_terminal_set() && terminal_set_.size() > 0;
+  schedule_.rounds_left = changed ? schedule_.rounds_left - 1 : 0;
+  all_bounds_stale_ = true;
+  finish_rows(false);
+  return changed;
+}
+
+void HorizonQp::refresh_margins(bool in_conflict) {
+  ++schedule_.since_priced;
+  const int period =
+      std::clamp(chain_.length() / kMargins.periods_in_window, 2, kMargins.longest_period);
+  if (is_in_first_rounds() || schedule_.must_refit || ++schedule_.since_refresh < period) return;
+  schedule_.since_refresh = 0;
+  if (transcription_->has_tube()) {
+    tube_.observe(planned(), kMargins.least_share * period / kMargins.longest_period, in_conflict);
+    if (tube_.has_drifted()) tube_.fit(planned()), all_bounds_stale_ = true;
+  }
+  fit_terminal_set();
+}
+
+bool HorizonQp::reprice_margins() {
+  if (margin_price_ == 0 || schedule_.since_priced < kMargins.longest_period) return false;
+  const double old = margin_price_;
+  price_margins();
+  for (int i = 0; i < chain_.length(); ++i) {
+    for (int index = 0; index < chain_.row_count(i); ++index) chain_.site(i, index).distrust();
+  }
+  return margin_price_ > 2 * old;
+}
+
+}  // namespace pathep
