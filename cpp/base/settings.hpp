@@ -70,7 +70,7 @@ struct Settings {
 
   struct Tube {
     double largest_inset = 0.49;
-    int least_lookahead = 100;
+    int least_lookahead = 100, most_riccati_steps = 300;
     double growth_in_conflict = 2;
     double least_stake = 1e-9, least_say = 1e-2, least_effort = 1e-6, stiffest = 1e8;
     double retreat = 4, share_of_room = 0.9, least_room = 1.2, largest_use = 10;

@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.hpp"
 #include "controller/ep_controller.hpp"
+#include "tightening/least_risk.hpp"
 
 namespace pathep::bindings {
 namespace {
@@ -141,6 +142,11 @@ const Section kSection(Section::kController, [](py::module_& module) {
         Archive archive(saved);
         Claim(handle)->archive(archive);
       });
+  module.def("least_risk", [](const Problem& problem, Step steps) {
+    const LongCall call;
+    const auto [risk, where] = least_risk(problem, steps);
+    return std::tuple(risk, where.step, where.constraint, where.row);
+  });
   module.def("ep", [](std::shared_ptr<Problem> problem, double margin, double control_margin,
                       Step horizon, int max_sweeps) {
     return make_controller<EpController>(std::move(problem),

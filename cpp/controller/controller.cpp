@@ -1,7 +1,9 @@
 #include "controller/controller.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
+
 #include "problem/actuator.hpp"
 
 #include "base/pacer.hpp"
@@ -102,6 +104,8 @@ Plan Controller::plan(const VectorView& state, Step t, const Vector* previous, c
       *array = array->array().isFinite().select(*array, 0);
       part.outcome.status = Status::kNotConverged;
     }
+    RowMatrix& spread = part.closed_loop_covariances;  // of a mode that no control holds
+    spread = spread.array().isFinite().select(spread, std::numeric_limits<double>::max());
     if (unavoidable_.step >= 0)
       part.outcome = {Status::kInfeasible, unavoidable_, part.outcome.work};
     if (std::isnan(part.log_evidence)) part.log_evidence = -kInfinity;

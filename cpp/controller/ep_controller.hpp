@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "controller/controller.hpp"
 #include "modes/modes.hpp"
@@ -26,14 +27,21 @@ class EpController final : public Controller {
  private:
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Plan make_plan(const InitialCondition& initial) override;
-  MarginKept find_margin_kept() override { return modes_.sqp(0).margin_kept(); }
-  void forget() override { modes_.forget(); }
+  MarginKept find_margin_kept() override {
+    return (further_ ? *further_ : modes_).sqp(0).margin_kept();
+  }
+  void forget() override { modes_.forget(), further_.reset(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
-  void archive_solver(Archive& archive) override { modes_.archive(archive); }
+  void archive_solver(Archive& archive) override;
+
+  std::shared_ptr<const Transcription> look_further();
 
   EpOptions options_;
   std::shared_ptr<const Transcription> transcription_;
   Modes modes_;
+  // The same problem with a longer horizon, for as long as look_further() is needed.
+  std::shared_ptr<const Transcription> longer_;
+  std::optional<Modes> further_;
 };
 
 }  // namespace pathep

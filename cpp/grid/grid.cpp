@@ -116,7 +116,10 @@ Outcome Grid::decide(const InitialCondition& initial, Vector& control) {
 }
 
 Plan Grid::make_plan(const InitialCondition& initial) {
-  return solve(initial, value_tables_at({initial.step, initial.state}).get(), true);
+  const Anchor anchor{initial.step, initial.state};
+  Plan plan = solve(initial, value_tables_at(anchor).get(), true);
+  plan.closed_loop_covariances = ask_ep(anchor).incumbent().predict_covariances();
+  return plan;
 }
 
 }  // namespace pathep

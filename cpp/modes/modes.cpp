@@ -135,7 +135,10 @@ void Modes::find_first(const InitialCondition& initial, Effort effort) {
   schedule_ = {};
   if (effort == Effort::kConverged) {
     drop_hopeless(effort, kModes.hopeless.real_time);  // these scores are still rough
-    for (Mode& mode : modes_) mode.settle(initial, effort);
+    for (Mode& mode : modes_) {
+      mode.sqp().qp().forget_margins();
+      mode.settle(initial, effort);
+    }
     rank_modes(modes_);
   }
   drop_hopeless(effort);
@@ -211,7 +214,7 @@ void Modes::choose_incumbent() {
   modes_.erase(modes_.begin());
   rank_modes(modes_);
   Mode& candidate = modes_[0];
-  // A incumbent that is only slow to settle keeps its place against a worse path.
+  // An incumbent that is only slow to settle keeps its place against a worse path.
   const bool by_grade =
       candidate.grade() != incumbent.grade() &&
       (candidate.grade() > incumbent.grade() || incumbent.grade() != Mode::kUnsettled);

@@ -13,7 +13,8 @@ struct Plan {
   MarginKept margin;
   RowMatrix controls, mean, covariances;
   double log_evidence = 0;
-  RowMatrix gains, closed_loop_covariances;  // empty unless from EP
+  RowMatrix gains;                    // empty unless from EP
+  RowMatrix closed_loop_covariances;  // by EP, if it ran; these begin before the delay
   double weight = 1;
   std::vector<Plan> modes;
   Vector control_error;  // empty unless from a sampler

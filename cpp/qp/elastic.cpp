@@ -28,34 +28,43 @@ std::optional<int> rank_below(Chain& chain, const Rows& rows, int rank) {
 
 }  // namespace
 
-// From where EP stalled, springs draw each row within reach toward its bounds, and the controls are
-// clipped. Returns the largest pivot of the cost alone.
+// From where EP stalled, springs draw each row within reach toward its bounds. Returns the largest
+// pivot of the cost alone. Clipping the controls as well saves iterations, unless it loses an
+// unstable plant.
 double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorView& start) {
   NewtonSteps& path = method_.path();
   auto stiffness = path.rows(NewtonSteps::kStiffness), force = path.rows(NewtonSteps::kForce);
-  chain.propagate_means(start);
-  path.begin(chain, start);
-  stiffness = force = 0;
-  const double curvature = path.factorise(chain, 1, 0);
+  const auto values = path.rows(NewtonSteps::kValue);
   const auto excess = [&](const Site& site) {  // in unit deviations
     const Row& row = rows[chain.index(site)];
     if (!has_sides(row, site)) return -kInfinity;
-    return row.bounds.excess(path.rows(NewtonSteps::kValue)[chain.index(site)]) /
-           std::sqrt(reference_variance(row, site));
+    return row.bounds.excess(values[chain.index(site)]) / std::sqrt(reference_variance(row, site));
   };
-  double worst = 1;
-  chain.for_each_site([&](int, const Site& site) { worst = std::max(worst, excess(site)); });
-  chain.for_each_site([&](int, const Site& site) {
-    const std::size_t index = chain.index(site);
-    if (!(excess(site) > -kElastic.certified_radius * worst)) return;
-    const double value = path.rows(NewtonSteps::kValue)[index];
-    stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
-    force[index] = stiffness[index] * (rows[index].bounds.clamp(value) - value);
-  });
-  path.factorise(chain, 1 / curvature, 1);
-  path.take_clipped_step(chain, [&](std::size_t index) {
-    return rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
-  });
+  const auto worst_excess = [&] {
+    double worst = 1;
+    chain.for_each_site([&](int, const Site& site) { worst = std::max(worst, excess(site)); });
+    return worst;
+  };
+  chain.propagate_means(start);
+  double curvature = 0;
+  for (const bool clips : {true, false}) {
+    path.begin(chain, start);
+    stiffness = force = 0;
+    curvature = path.factorise(chain, 1, 0);
+    const double reach = kElastic.certified_radius * worst_excess();
+    chain.for_each_site([&](int, const Site& site) {
+      const std::size_t index = chain.index(site);
+      if (!(excess(site) > -reach)) return;
+      stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
+      force[index] = stiffness[index] * (rows[index].bounds.clamp(values[index]) - values[index]);
+    });
+    path.factorise(chain, 1 / curvature, 1);
+    const auto limit_of = [&](std::size_t index) {
+      return clips && rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
+    };
+    path.take_clipped_step(chain, std::cref(limit_of));
+    if (worst_excess() < kElastic.certified_radius * reach) break;
+  }
   return curvature;
 }
 
@@ -103,21 +112,25 @@ bool ElasticSolver::relax_limits(Rows& rows) {
 
 // The least violation may end on the limit for good, where noise breaks it again, as the way inside
 // can lead further out at first. So a limit that must break is measured from its bounds instead.
-bool ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature, int& budget) {
+bool ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank,
+                                     double curvature, int& budget) {
   const auto is_moved = [&](std::size_t index) {
-    return relaxed[index].limit.lower != rows[index].limit.lower || relaxed[index].limit.upper != rows[index].limit.upper;
+    return relaxed[index].limit.lower != rows[index].limit.lower ||
+           relaxed[index].limit.upper != rows[index].limit.upper;
   };
   std::fill(broken_.begin(), broken_.end(), false);
   bool has_margins = false;
   chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
-    if (rows[index].rank != rank || !is_moved(index) || rows[index].margin_force == kInfinity) return;
+    if (rows[index].rank != rank || !is_moved(index) || rows[index].margin_force == kInfinity)
+      return;
     has_margins = broken_[index % broken_.size()] = rank < kActuatorRank;
   });
   if (!has_margins) return true;
   list_sides(chain, relaxed, [&](const Row& row, double unit, auto add) {
     const std::size_t index = &row - relaxed.data();
-    if (broken_[index % broken_.size()] && row.rank == rank) return add(rows[index].bounds, 1 / unit, 0, 0);
+    if (broken_[index % broken_.size()] && row.rank == rank)
+      return add(rows[index].bounds, 1 / unit, 0, 0);
     if (row.is_hard() && row.rank >= rank) add(row.limit, kInfinity, 0, 0);
   });
   const bool converged = method_.minimise_violation(chain, curvature, budget);
@@ -150,7 +163,7 @@ Status ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& st
   // A barrier of weight λ keeps about as far from a bound as EP does.
   list_sides(chain, relaxed, [&](const Row& row, double, auto add) {
     const double final_mu = square(row.spread_share);
-    if (row.margin_force == kInfinity) return add(row.bounds, row.price, 0, final_mu);
+    if (row.margin_force == kInfinity) return add(row.limit, row.price, 0, final_mu);
     add(row.bounds, row.margin_force, 1 / row.margin_compliance, final_mu);
     add(row.limit, kInfinity, 0, kSettings.margins.accuracy * final_mu);
   });

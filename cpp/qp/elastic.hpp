@@ -15,7 +15,8 @@ namespace pathep {
 class ElasticSolver {
  public:
   // It keeps nothing between solves, so a copy only reserves the same room.
-  explicit ElasticSolver(const ChainShape& shape) : shape_(shape), method_(shape), broken_(shape.rows) {}
+  explicit ElasticSolver(const ChainShape& shape)
+      : shape_(shape), method_(shape), broken_(shape.rows) {}
   ElasticSolver(const ElasticSolver& other) : ElasticSolver(other.shape_) {}
   ElasticSolver(ElasticSolver&&) = default;
   ElasticSolver& operator=(const ElasticSolver& other) { return *this = ElasticSolver(other); }
@@ -35,11 +36,12 @@ class ElasticSolver {
   template <class Choose>
   void list_sides(Chain& chain, const Rows& rows, Choose choose);
   bool relax_limits(Rows& rows);
- bool head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature, int& budget);
+  bool head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature,
+                        int& budget);
 
   ChainShape shape_;
   InteriorPoint method_;
- std::vector<bool> broken_;  // for each row of a stage, at any step
+  std::vector<bool> broken_;  // for each row of a stage, at any step
 };
 
 }  // namespace pathep

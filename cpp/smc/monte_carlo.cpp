@@ -124,6 +124,7 @@ Plan MonteCarlo::make_plan(const InitialCondition& initial) {
   const auto [result, outcome, stand_in] = answer(initial, guide, true);
   Plan plan =
       stand_in != nullptr ? stand_in->bare_plan() : sampled_plan(*transcription_, initial, result);
+  if (guide) plan.closed_loop_covariances = guide->incumbent().predict_covariances();
   plan.outcome = outcome;
   plan.log_evidence = result.log_evidence;
   plan.log_evidence_error = result.log_evidence_error;

@@ -75,13 +75,12 @@ Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int
   interrupted_ = true;  // stays set if a user's function or Ctrl-C throws
   const int first_budget = budget;
   const Step moved = initial.step - qp_.front();
-  
-  if (qp_.covers(initial.step) && last_.status == Status::kOk) qp_.refresh_margins(last_.work.margins_relaxed);
+
   if (!linearisers_.empty()) move_nominal(initial);
   const bool warm = qp_.move_to(initial);
   last_ = {};
   iterate(effort, warm, stages_due(moved), budget);
- settle_margins(effort, budget);
+  settle_margins(effort, budget);
   if (qp_.first_contradiction() >= 0) last_.status = Status::kInfeasible;
   if (last_.status != Status::kOk) last_.diagnosis = diagnose();
   last_.work.sweeps = first_budget - budget;
@@ -95,11 +94,16 @@ void Sqp::settle_margins(Effort effort, int& budget) {
     const bool warm = last_.status != Status::kInfeasible || !linearisers_.empty();
     iterate(effort, warm, qp_.chain().length(), budget);
   };
+  const bool is_first = qp_.is_in_first_rounds();
   while (qp_.is_in_first_rounds() && budget > 0) {
     solver_.complete_means(qp_.chain(), qp_.start());
-    if (qp_.fit_margins(last_.work.margins_relaxed)) solve_again();
+    if (qp_.fit_margins(last_)) solve_again();
   }
-  if (last_.work.margins_relaxed && last_.status == Status::kOk && budget > 0 && qp_.reprice_margins()) solve_again();
+  if (last_.work.margins_relaxed && last_.status == Status::kOk && budget > 0 &&
+      qp_.reprice_margins())
+    solve_again();
+  if (!is_first && effort == Effort::kRealTime && last_.status == Status::kOk)
+    qp_.refresh_margins(last_.work.margins_relaxed);
 }
 
 void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
@@ -368,8 +372,7 @@ Plan Sqp::plan(const Outcome& outcome) {
   plan.controls = mean.controls();
   plan.mean = mean.states();
   plan.covariances.setZero(chain.length() + 1, n * n);
-  plan.closed_loop_covariances = plan.covariances;
-  plan.closed_loop_covariances.bottomRows(chain.length()) = qp_.predict_covariances();
+  plan.closed_loop_covariances = qp_.predict_covariances();
   plan.gains.resize(chain.length(), m * n);
   visit_posterior(chain, qp_.start(), [&](int i, const Matrix& slope, const Matrix& covariance) {
     const auto spread = transcription.passive().spread().matrix(qp_.front() + i);

@@ -42,7 +42,7 @@ class Sqp {
   };
 
   Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
-  void settle_margins(Effort effort,  int& budget);
+  void settle_margins(Effort effort, int& budget);
   void solve_qp(Effort effort, bool warm, int due, int& budget);
   void iterate(Effort effort, bool warm, int due, int& budget);
   void read_solution();

@@ -43,4 +43,22 @@ const StepNoise& PlantNoise::at(const Jacobians& plant, Step step, Step earliest
   return noise_;
 }
 
+RowMatrix PlantNoise::in_transit(const Jacobians& plant, Step step, Step earliest) {
+  const Problem& problem = *problem_;
+  Matrix covariance = Matrix::Zero(problem.states, problem.states), own;
+  if (!problem.estimate_cov.empty()) covariance = problem.estimate_cov.matrix(step - problem.delay);
+  RowMatrix all(problem.delay + 1, covariance.size());
+  all.row(0) = covariance.reshaped();
+  Pacer pacer;
+  for (int k = 0; k < problem.delay; ++k) {
+    pacer.spend(square(problem.states + 4.0) * problem.states);
+    const Step at = std::max(step - problem.delay + k, earliest);
+    write_own(plant, at, own);
+    spare_ = plant.by_state(at).lazyProduct(covariance);
+    covariance = spare_.lazyProduct(plant.by_state(at).transpose()) + own;
+    all.row(k + 1) = covariance.reshaped();
+  }
+  return all;
+}
+
 }  // namespace pathep

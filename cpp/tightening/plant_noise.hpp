@@ -16,6 +16,9 @@ class PlantNoise {
   // On x[step+1]; valid until the next call. Steps before `earliest` are taken to be like it.
   const StepNoise& at(const Jacobians& plant, Step step, Step earliest);
 
+  // The covariance of x[step − delay] to x[step], a row each, while the controls on their way act.
+  RowMatrix in_transit(const Jacobians& plant, Step step, Step earliest);
+
  private:
   void write_own(const Jacobians& plant, Step step, Matrix& out);
 

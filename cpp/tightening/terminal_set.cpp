@@ -64,8 +64,9 @@ bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
     changed |= std::max(new_rooms_[index], rooms_[index]) >
                kSet.stale_room * std::min(new_rooms_[index], rooms_[index]);
   }
-  if (!changed) return false;
-  rooms_ = new_rooms_;
+  if (changed) rooms_ = new_rooms_;
+  if (!changed && std::exchange(has_feedback_, true)) return false;
+  has_feedback_ = true;
   weights_.rows = rooms_.array().square().inverse();  // Bryson's rule
   weights_.effort = 0;
   for (int index = 0; index < rooms_.size(); ++index) {
@@ -87,6 +88,8 @@ void TerminalSet::find_feedback(Chain& chain) {
   motion_.resize(n, n + 1);
   motion_ << Chain::MatrixMap(stage.transition, n, n, stride), Chain::VectorMap(stage.offset, n);
   motion_.diagonal().array() -= 1;
+  origin_ = chain.mean(last);
+  for (int j = 0; j < n; ++j) motion_.col(n) += origin_[j] * motion_.col(j);
   pushed_ = loop_.settled_precision().lazyProduct(input);
   curvature_ = input.transpose().lazyProduct(pushed_);
   curvature_.diagonal().array() += weights_.effort * kSet.share_of_effort;
@@ -105,6 +108,7 @@ void TerminalSet::find_feedback(Chain& chain) {
       rows_.col(index) = gain_.row(index);
     } else {
       rows_.col(index) = step_.topRows(n).transpose().lazyProduct(chain.row(last, index));
+      rows_(n, index) += chain.row(last, index).dot(origin_);
     }
   }
   later_.resize(n, rooms_.size());
@@ -143,7 +147,7 @@ void TerminalSet::take_samples(Step most_steps) {
         --count_;
       }
       directions_.col(count_) = later_.col(source) = direction;
-      samples_[count_++] = {source, 1 << level, at(level)(n, source)};
+      samples_[count_++] = {source, 1 << level, at(level)(n, source) - direction.dot(origin_)};
     }
   }
 }
@@ -167,7 +171,8 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
 
 void TerminalSet::archive(Archive& archive) {
   loop_.archive(archive);
-  archive(rooms_, weights_.rows, weights_.effort, unstable_, samples_, directions_, count_);
+  archive(rooms_, weights_.rows, weights_.effort, unstable_, has_feedback_, samples_, directions_,
+          count_);
 }
 
 }  // namespace pathep

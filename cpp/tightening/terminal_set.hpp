@@ -24,6 +24,7 @@ class TerminalSet {
   explicit TerminalSet(const Transcription& transcription);
 
   void forget() { count_ = 0, rooms_.setZero(); }
+  void inherit(const TerminalSet& other) { rooms_ = other.rooms_, has_feedback_ = false; }
   // Chooses the feedback for the room that the plan has, unless the last one still serves, and
   // follows it for at most so many steps. Returns whether the samples have changed.
   bool fit(const PlannedRows& plan, const Tube& tube, Step most_steps);
@@ -31,6 +32,7 @@ class TerminalSet {
   int size() const { return count_; }
   const Sample& sample(int k) const { return samples_[k]; }
   auto direction(int k) const { return directions_.col(k); }
+  double room(int source) const { return rooms_[source]; }
   // Whether the plant can get beyond saving.
   bool is_unstable() const { return unstable_; }
 
@@ -45,12 +47,13 @@ class TerminalSet {
   Vector rooms_, new_rooms_;
   FeedbackWeights weights_;
   ClosedLoop loop_;
-  bool unstable_ = false;
-  // On (x, 1): the feedback's w, a step under it, and each limit's row after that step.
+  bool unstable_ = false, has_feedback_ = false;
+  // On (x − origin, 1): the feedback's w, a step under it, and each limit's row after that step.
   Matrix gain_, step_, rows_;
   Matrix pushed_, curvature_, motion_, spare_, later_;
   Eigen::LDLT<Matrix> ldlt_;
-  Vector scales_, largest_, rest_;
+  Vector origin_;  // the plan's end, as a far one would cost digits
+  Vector scales_, rest_;
   std::vector<Sample> samples_;
   Matrix directions_;
   int count_ = 0;

@@ -14,18 +14,21 @@ constexpr double kLargestDeviation = 1e100;  // of a mode that no feedback holds
 class CovarianceRecorder final : public CovarianceVisitor {
  public:
   CovarianceRecorder(const Problem& problem, const PlannedRows& plan)
-      : covariances(plan.chain.length(), problem.states * problem.states),
-        states_(problem.states),
+      : states_(problem.states),
         earliest_(problem.nonlinear ? plan.front : 0),
         plan_(plan),
-        noise_(problem) {}
+        noise_(problem) {
+    covariances = noise_.in_transit(plan.plant, plan.front, earliest_);
+    first_ = covariances.rows();
+    covariances.conservativeResize(first_ + plan.chain.length(), Eigen::NoChange);
+  }
 
   const StepNoise& noise(int i) override {
     return noise_.at(plan_.plant, plan_.front + i, earliest_);
   }
   bool visit(int i, const MatrixView& covariance, const VectorView& /*rows*/,
              const VectorView& /*noises*/) override {
-    Eigen::Map<Matrix>(covariances.row(i).data(), states_, states_) =
+    Eigen::Map<Matrix>(covariances.row(first_ + i).data(), states_, states_) =
         covariance.topLeftCorner(states_, states_);
     return true;
   }
@@ -34,6 +37,7 @@ class CovarianceRecorder final : public CovarianceVisitor {
 
  private:
   int states_;
+  Eigen::Index first_;
   Step earliest_;
   const PlannedRows& plan_;
   PlantNoise noise_;
@@ -59,8 +63,8 @@ Tube::Tube(const Transcription& transcription)
 void Tube::forget() {
   std::fill(limits_.begin(), limits_.end(), Limit{});
   deviations_.row(steady_from_ = 0).setZero();
- stages_ = 1;
-  effort_ = 0;
+  stages_ = 1;
+  effort_ = unplanned_share_ = 0;
   fitted_ = false;
 }
 
@@ -91,19 +95,22 @@ void Tube::observe(const PlannedRows& plan, double share, bool in_conflict) {
         const Site& site = chain.site(i, index);
         if (i > response.relative_degree)
           seen.force += std::abs(site.multiplier()) / chain.length();
+        const double pinning = site.precision * reference_variance(row, site);
+        seen.pinned += pinning / (1 + pinning);
         gap = std::min(gap, std::max(-row.limit.excess(site.mean), 0.0));
         seen.half_width = std::min(seen.half_width, row.limit.width() / 2);
         seen.margin = transcription_->margins().of_rank(row.rank);
         seen.least_deviation = std::max(seen.least_deviation, response.deviation);
         if (row.rank >= kActuatorRank) continue;
         seen.unit_variance = std::max(seen.unit_variance, response.unit_variance);
-        seen.unplanned = std::max(seen.unplanned, 1 - response.unit_variance / square(response.deviation));
+        seen.unplanned =
+            std::max(seen.unplanned, 1 - response.unit_variance / square(response.deviation));
       }
       if (gap < kInfinity) gaps += gap, ++counted;
     }
-    if (counted > 0) seen.gap = gaps / counted;
+    if (counted > 0) seen.gap = gaps / counted, seen.pinned /= counted;
     if (!std::isfinite(seen.force)) seen.force = 0;
-    
+
     if (!fitted_) limits_[own].typical = limits_[own].largest = seen.least_deviation;
     new_pressure += seen.force * seen.margin * limits_[own].typical;
   }
@@ -111,9 +118,11 @@ void Tube::observe(const PlannedRows& plan, double share, bool in_conflict) {
                            ? std::min(kTube.growth_in_conflict * pressure() / new_pressure, 1.0)
                            : 1;
   double unplanned = 0, total = 0;
- for (std::size_t own = 0; own < limits_.size(); ++own) { Limit &limit = limits_[own], &seen = observed_[own];
+  for (std::size_t own = 0; own < limits_.size(); ++own) {
+    Limit &limit = limits_[own], &seen = observed_[own];
     limit.force += share * (scale * seen.force - limit.force);
-    limit.gap = seen.gap, limit.half_width = seen.half_width, limit.margin = seen.margin;
+    limit.pinned = seen.pinned, limit.gap = seen.gap, limit.half_width = seen.half_width,
+    limit.margin = seen.margin;
     limit.least_deviation = seen.least_deviation, limit.unit_variance = seen.unit_variance;
     if (limit.unit_variance == 0) continue;
     const double say = limit.force * limit.least_deviation + kTube.least_stake;
@@ -132,7 +141,8 @@ double Tube::find_wanted_weights() {
     limit.wanted = limit.stiffness = 0;
     if (limit.margin == 0) continue;
     const double slope = limit.force * limit.margin, share = slope * limit.typical / total;
-    const double retreat = kTube.retreat * share * limit.margin * limit.largest;
+    const double retreat =
+        kTube.retreat * std::max(share, limit.pinned) * limit.margin * limit.largest;
     const double room =
         std::max(kTube.share_of_room * std::min(limit.half_width, limit.gap + retreat),
                  kTube.least_room * limit.margin * limit.least_deviation);
@@ -208,7 +218,7 @@ bool Tube::visit(int i, const MatrixView& /*covariance*/, const VectorView& rows
   }
   effort_ += last_effort_ = noises.sum();
   stages_ = i + 1;
- // It has settled if the later half of the steps has added next to nothing.
+  // It has settled if the later half of the steps has added next to nothing.
   if (varies_ || i <= transcription_->shape().states || (i & (i - 1)) != 0) return true;
   return ((deviations_.row(i) - deviations_.row(i / 2)).array().abs() >
           kTube.settled * deviations_.row(i).array())
@@ -253,16 +263,9 @@ double Tube::fit(const PlannedRows& plan) {
     if (find_wanted_weights() < kTube.accuracy && iteration > 0) break;
     step_weights();
     write_weights();
-    loop_.settle(plan.chain, weights_, std::max(stages, kTube.least_lookahead),
-                 kTube.settled);
+    loop_.settle(plan.chain, weights_, kTube.most_riccati_steps, kTube.settled);
     propagate(plan, stages);
     summarise(plan);
-    if (getenv("TD")) {
-      printf("  it %d g=%.2g P=%.3g:", iteration, weights_.effort, pressure());
-      for (auto& l : limits_)
-        printf(" [f %.2g w %.2g b %.3g gap %.3g]", l.force, l.weight, l.margin * l.largest, l.gap);
-      printf("\n");
-    }
   }
   fitted_ = true;
 
@@ -281,7 +284,10 @@ double Tube::fit(const PlannedRows& plan) {
     }
   }
   steady_from_ = stages_ - 1;
-  while (!varies_ && steady_from_ > 0 && (deviations_.row(steady_from_ - 1).array() >= (1 - kTube.steady) * deviations_.row(stages_ - 1).array()).all())
+  while (!varies_ && steady_from_ > 0 &&
+         (deviations_.row(steady_from_ - 1).array() >=
+          (1 - kTube.steady) * deviations_.row(stages_ - 1).array())
+             .all())
     --steady_from_;
   return change;
 }
@@ -298,6 +304,7 @@ void Tube::inherit(const Tube& other, double rescale) {
   limits_ = other.limits_;
   for (Limit& limit : limits_) limit.force *= rescale, limit.weight *= rescale;
   effort_ = rescale * other.effort_;
+  unplanned_share_ = other.unplanned_share_;
   fitted_ = true;
 }
 
@@ -320,7 +327,8 @@ RowMatrix Tube::predict_covariances(const PlannedRows& plan) const {
 
 void Tube::archive(Archive& archive) {
   loop_.archive(archive);
-  archive(fitted_, limits_, weights_.rows, weights_.effort, unplanned_share_, effort_, deviations_, stages_, steady_from_);
+  archive(fitted_, limits_, weights_.rows, weights_.effort, unplanned_share_, effort_, deviations_,
+          stages_, steady_from_);
 }
 
 }  // namespace pathep

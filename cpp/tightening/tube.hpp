@@ -38,8 +38,8 @@ class Tube final : private CovarianceVisitor {
     return deviations_(std::min(lookahead, stages_ - 1), row);
   }
   int steady_from() const { return steady_from_; }
-  // The covariance of x[i+1] for each stage, a row each, under the feedback that the plan's own
-  // costs and sites give. It allocates.
+  // The covariance of each state, a row each, from the one that was measured before the delay. The
+  // feedback is that of the plan's own costs and sites. It allocates.
   RowMatrix predict_covariances(const PlannedRows& plan) const;
 
   void archive(Archive& archive);
@@ -49,6 +49,7 @@ class Tube final : private CovarianceVisitor {
   struct Limit {
     double force = 0;                                // its multiplier, by the mean over the steps
     double gap = kInfinity, half_width = kInfinity;  // the first by the mean too
+    double pinned = 0;
     double margin = 0, least_deviation = 0, unit_variance = 0, unplanned = 0;
     double typical = 0, largest = 0;  // of its deviations
     double weight = 0;
@@ -73,7 +74,7 @@ class Tube final : private CovarianceVisitor {
   std::vector<Limit> limits_, observed_;
   FeedbackWeights weights_;
   double unplanned_share_ = 0;  // of the limits' noise: what EP's own stand-off does not pay for
-  double effort_ = 0, last_effort_ = 0;           // the variance of w, by the mean over the steps
+  double effort_ = 0, last_effort_ = 0;  // the variance of w, by the mean over the steps
   ClosedLoop loop_;
   PlantNoise noise_;
   RowMatrix deviations_, before_;

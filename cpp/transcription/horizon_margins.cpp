@@ -22,9 +22,10 @@ void follow_bounds(Site& site, Interval from, Interval to) {
 
 }  // namespace
 
-void HorizonQp::tighten(Row& row, Interval limit, double back_off, double deviation) const {
+void HorizonQp::tighten(Row& row, Interval limit, double back_off, double deviation,
+                        bool may_yield) const {
   row.bounds = inset(limit, back_off);
-  const bool may_yield = back_off > 0 && margin_price_ > 0;
+  may_yield &= margin_price_ > 0;
   row.margin_force = may_yield ? margin_price_ / deviation : kInfinity;
   row.margin_compliance = may_yield ? deviation / (kMargins.stiffening * row.margin_force) : 0;
 }
@@ -34,8 +35,9 @@ void HorizonQp::write_bounds(int i, int index) {
   Row& row = rows_[chain_.index(i, index)];
   const RowResponse& own = response(i, index);
   const double held = row.is_hard() && i >= own.relative_degree ? back_off(i, index) : 0;
-  tighten(row, i < own.first_movable ? Interval{} : row.limit, held, deviation(i, index));
-  has_back_offs_ |= held > 0;
+  const bool is_margin = held > own.least_back_off && transcription_->has_tube();
+  tighten(row, i < own.first_movable ? Interval{} : row.limit, held,
+          state_of(i, index).deviation = deviation(i, index), is_margin);
 }
 
 void HorizonQp::rewrite_bounds(int count) {
@@ -47,8 +49,8 @@ void HorizonQp::rewrite_bounds(int count) {
       const Interval old = row.bounds;
       write_bounds(i, index);
       follow_bounds(chain_.site(i, index), old, row.bounds);
-      cuts_a_back_off_ |= i == response(i, index).relative_degree && is_state_limit(row) &&
-                          2 * back_off(i, index) > row.limit.width();
+      cuts_a_back_off_ |= i >= response(i, index).relative_degree && is_state_limit(row) &&
+                          back_off(i, index) > kSettings.tube.largest_inset * row.limit.width();
     }
   }
 }
@@ -56,6 +58,8 @@ void HorizonQp::rewrite_bounds(int count) {
 void HorizonQp::move_terminal_sites(int from_slot) {
   const int last = chain_.length() - 1, first = transcription_->stage_rows();
   const std::size_t from = std::size_t(from_slot) * chain_.shape().rows;
+  if (terminal_rows_stale_ || terminal_set_.size() == 0) return;
+  chain_.set_row_count(last, first + terminal_set_.size());
   for (int index = first; index < first + terminal_set_.size(); ++index) {
     chain_.site(last, index) = chain_.site_at(from + index);
     rows_[chain_.index(last, index)] = rows_[from + index];
@@ -69,7 +73,9 @@ void HorizonQp::write_terminal_rows() {
   const int last = chain_.length() - 1, first = transcription_->stage_rows();
   const Step remaining = transcription_->problem().steps - (front_ + chain_.length());
   const int count = remaining > 0 ? terminal_set_.size() : 0;
-  for (int index = chain_.row_count(last); index < first; ++index) {
+  if (std::exchange(terminal_rows_stale_, false))
+    chain_.set_row_count(last, std::min(chain_.row_count(last), first));
+  for (int index = chain_.row_count(last); index < first + count; ++index) {
     chain_.site(last, index) = {};
     rows_[chain_.index(last, index)] = {};
   }
@@ -82,18 +88,17 @@ void HorizonQp::write_terminal_rows() {
       chain_.set_row(last, first + k, terminal_set_.direction(k));
     chain_.site(last, first + k).axis = -1;
     const Interval old = row.bounds;
-    const Interval limit = ahead <= remaining && given.is_hard()
+    const Interval limit = ahead / 2 < remaining && given.is_hard()
                                ? Interval{given.limit.lower - offset, given.limit.upper - offset}
                                : Interval{};
     const double steady = std::max(tube_.deviation(last + ahead, source), deviation(last, source));
     tighten(row, limit,
-            transcription_->margins().back_off(given.rank, response(last, source), steady), steady);
+            transcription_->margins().back_off(given.rank, response(last, source), steady),
+            steady > 0 ? steady : std::sqrt(given.unit_variance), true);
     row.limit = terminal_set_.is_unstable() ? limit : Interval{};
-    if (!terminal_set_.is_unstable() && row.margin_force == kInfinity && margin_price_ > 0) {
-      const double unit = std::sqrt(given.unit_variance);
-      row.margin_force = margin_price_ / unit;
-      row.margin_compliance = unit / (kMargins.stiffening * row.margin_force);
-    }
+    if (row.limit.is_open())
+      row.margin_compliance = terminal_set_.room(source) / (kMargins.stiffening * row.margin_force);
+
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
     row.unit_variance = 0;
     row.spread_share = given.spread_share;
@@ -111,7 +116,7 @@ void HorizonQp::price_margins() {
 
 void HorizonQp::finish_rows(bool follow) {
   if (std::exchange(schedule_.must_refit, false)) {
-    if (transcription_->has_tube()) tube_.observe(planned(), 0, false), tube_.fit(planned());
+    if (transcription_->has_tube()) tube_.fit(planned());
     fit_terminal_set();
     all_bounds_stale_ = true;
   } else if (follow) {
@@ -122,41 +127,37 @@ void HorizonQp::finish_rows(bool follow) {
       std::min(all ? chain_.length() : std::max(changing_stages_, tube_.steady_from() + 1),
                chain_.length()));
   write_terminal_rows();
-  if (margin_price_ == 0 && (has_back_offs_ || terminal_set_.size() > 0)) price_margins();
+  if (margin_price_ == 0 && (transcription_->has_tube() || terminal_set_.size() > 0))
+    price_margins();
 }
 
 void HorizonQp::hold_margins_of(const HorizonQp& other) {
-  if (other.is_in_first_rounds() || other.schedule_.must_refit) return;
+  if (other.is_in_first_rounds() || other.schedule_.is_makeshift) return;
   tube_ = other.tube_;
   terminal_set_ = other.terminal_set_;
-  schedule_.rounds_left = 0;
+  schedule_ = other.schedule_;
+  margin_price_ = other.margin_price_;
 }
 
 bool HorizonQp::fit_terminal_set() {
-  if (!transcription_->has_terminal_set() ||
-      !terminal_set_.fit(planned(), tube_,
-                         transcription_->problem().nonlinear ? trusted_steps_ : kEndless))
-    return false;
-  const int last = chain_.length() - 1;
-  for (int index = transcription_->stage_rows(); index < chain_.shape().rows; ++index) {
-    chain_.site(last, index) = {};
-    rows_[chain_.index(last, index)] = {};
-  }
-  chain_.touch(last);
-  write_terminal_rows();
-  return true;
+  const bool changed =
+      transcription_->has_terminal_set() && terminal_set_.fit(planned(), tube_, trusted_steps_);
+  terminal_rows_stale_ |= changed;
+  return changed;
 }
 
-bool HorizonQp::fit_margins(bool in_conflict) {
+bool HorizonQp::fit_margins(const Outcome& last) {
   bool changed = false;
+  ++schedule_.observed;
   if (transcription_->has_tube()) {
-    tube_.observe(planned(), std::max(1.0 / ++schedule_.observed, kMargins.least_share),
-                  in_conflict);
+    tube_.observe(planned(), std::max(1.0 / schedule_.observed, kMargins.least_share),
+                  last.work.margins_relaxed);
     changed =
         (!tube_.is_fitted() || tube_.has_drifted()) && tube_.fit(planned()) > kMargins.settled;
   }
   if (schedule_.observed <= 1) changed |= fit_terminal_set() && terminal_set_.size() > 0;
-  schedule_.rounds_left = changed ? schedule_.rounds_left - 1 : 0;
+  schedule_.is_makeshift = last.status == Status::kInfeasible && schedule_.observed <= 1;
+  schedule_.rounds_left = changed && !schedule_.is_makeshift ? schedule_.rounds_left - 1 : 0;
   all_bounds_stale_ = true;
   finish_rows(false);
   return changed;
@@ -166,7 +167,7 @@ void HorizonQp::refresh_margins(bool in_conflict) {
   ++schedule_.since_priced;
   const int period =
       std::clamp(chain_.length() / kMargins.periods_in_window, 2, kMargins.longest_period);
-  if (is_in_first_rounds() || schedule_.must_refit || ++schedule_.since_refresh < period) return;
+  if (is_in_first_rounds() || ++schedule_.since_refresh < period) return;
   schedule_.since_refresh = 0;
   if (transcription_->has_tube()) {
     tube_.observe(planned(), kMargins.least_share * period / kMargins.longest_period, in_conflict);

@@ -58,7 +58,11 @@ const Jacobians& HorizonQp::plant() const {
 void HorizonQp::forget(bool keep_margins) {
   chain_.clear();
   margin_price_ = 0;
-  if (keep_margins) return;
+  if (!keep_margins || schedule_.is_makeshift) forget_margins();
+}
+
+void HorizonQp::forget_margins() {
+  all_bounds_stale_ = terminal_rows_stale_ = true;
   tube_.forget();
   terminal_set_.forget();
   schedule_ = {};
@@ -242,9 +246,10 @@ MarginKept HorizonQp::margin_kept() {
          ++index) {
       const Interval limit = row(i, index).limit;
       const double mean = chain_.site(i, index).mean;
-      const bool counts = breaks_limit(chain_, rows_, i, index) ||
-                          (i >= response(i, index).relative_degree && deviation(i, index) > 0);
-      const double kept = -limit.excess(mean) / deviation(i, index);
+      const bool counts =
+          breaks_limit(chain_, rows_, i, index) ||
+          (i >= response(i, index).relative_degree && state_of(i, index).deviation > 0);
+      const double kept = -limit.excess(mean) / state_of(i, index).deviation;
       if (!counts || !is_state_limit(row(i, index)) || !(kept < least.deviations)) continue;
       RowSource source = state_of(i, index).source;
       if (index < limits_.size()) {
@@ -323,8 +328,10 @@ void HorizonQp::inherit(HorizonQp& other) {
   if (same_rows < limits_.size() || old.shape().rows != chain_.shape().rows ||
       transcription_->first_obstacle_row() != other.transcription_->first_obstacle_row())
     return;
+  if (other.tube_.is_fitted() != transcription_->has_tube() || other.schedule_.is_makeshift) return;
   tube_.inherit(other.tube_, rescale);
-  if (tube_.is_fitted() != transcription_->has_tube()) return;
+  terminal_set_.inherit(other.terminal_set_);
+  schedule_.observed = kSettings.margins.first_rounds;
   schedule_.must_refit = true;
 }
 
@@ -335,8 +342,8 @@ void HorizonQp::archive_stages(Archive& archive) {
   local_terminal_cost_.archive(archive);
   archive(rows_, slots_, states_, start_, front_, end_written_, changing_stages_,
           shared_parts_written_, any_contradiction_, has_previous_, schedule_, margin_price_,
-          responses_, jacobians_.of_state, jacobians_.of_control, trusted_steps_, has_back_offs_,
-          all_bounds_stale_, cuts_a_back_off_);
+          responses_, jacobians_.of_state, jacobians_.of_control, trusted_steps_,
+          terminal_rows_stale_, all_bounds_stale_, cuts_a_back_off_);
 }
 
 }  // namespace pathep

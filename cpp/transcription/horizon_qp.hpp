@@ -25,17 +25,19 @@ class HorizonQp {
   bool move_to(const InitialCondition& initial);
   // Drops the sites, and unless `keep_margins`, all that the back-offs were fitted to.
   void forget(bool keep_margins = false);
+  void forget_margins();
   // Takes over the sites of the linear rows that `other` has too.
   void inherit(HorizonQp& other);
 
-  // Before a cold solve: keeps the tube and the terminal set of `other`, which has the same problem.
+  // Before a cold solve: keeps the tube and the terminal set of `other`, which has the same
+  // problem.
   void hold_margins_of(const HorizonQp& other);
   // The tube and the terminal set are fitted to the plan, and the plan to them: in a few rounds at
   // first, and then now and again. Each of these takes the last solve's sites and means.
   bool is_in_first_rounds() const { return schedule_.rounds_left > 0; }
   // One of those rounds. Returns whether the rows have changed enough to solve again.
-  bool fit_margins(bool in_conflict);
-  // Before the window moves on.
+  bool fit_margins(const Outcome& last);
+  // For the solves to come.
   void refresh_margins(bool in_conflict);
   // After a solve in which margins gave way. Returns whether their price was too low.
   bool reprice_margins();
@@ -46,6 +48,10 @@ class HorizonQp {
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
   void soften(const Vector& prices);
 
+  bool must_end_in_set() const {
+    return terminal_set_.is_unstable() && terminal_set_.size() > 0 &&
+           end_written_ < transcription_->problem().steps;
+  }
   // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
   // Whether an interval is too narrow for the back-off at the nearest step that has one.
@@ -66,7 +72,7 @@ class HorizonQp {
     return transcription_->margins().back_off(row(i, index).rank, response(i, index),
                                               deviation(i, index));
   }
-  // The covariance of each x[i+1] under the closed loop, a row each.
+
   RowMatrix predict_covariances() { return tube_.predict_covariances(planned()); }
   const Jacobians& plant() const;
   const Vector& start() const { return start_; }  // the chain's first state
@@ -87,6 +93,7 @@ class HorizonQp {
     bool contradictory = false;
   };
   struct RowState {
+    double deviation = 0;      // that its bounds were written with
     double offset = 0;         // the constraint's value less the row's
     double price = kInfinity;  // the problem's own, over λ
     RowSource source;          // of a row that is not linear
@@ -125,7 +132,7 @@ class HorizonQp {
   void append();
   void load(int i);
   PlannedRows planned() { return {chain_, rows_, responses_, plant(), front_}; }
-  void tighten(Row& row, Interval limit, double back_off, double deviation) const;
+  void tighten(Row& row, Interval limit, double back_off, double deviation, bool may_yield) const;
   void write_bounds(int i, int index);
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
@@ -142,6 +149,7 @@ class HorizonQp {
     int rounds_left = 0, observed = 0;
     int since_refresh = 0, since_priced = 0;  // calls
     bool must_refit = false;
+    bool is_makeshift = false;  // fitted to a plan that broke a limit
   };
 
   Tube tube_;
@@ -156,7 +164,7 @@ class HorizonQp {
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
-  bool has_back_offs_ = false, all_bounds_stale_ = false, cuts_a_back_off_ = false;
+  bool terminal_rows_stale_ = false, all_bounds_stale_ = false, cuts_a_back_off_ = false;
 };
 
 }  // namespace pathep

@@ -20,7 +20,7 @@ from pathep.monte_carlo import MonteCarlo
 from pathep.nonlinear import Constraint, Nonlinear
 from pathep.obstacles import Disc, Polygon
 from pathep.problem import Problem
-from pathep.results import Diagnosis, Info, Plan, SolveWarning, Status
+from pathep.results import Diagnosis, Info, Plan, RiskWarning, SolveWarning, Status
 from pathep.simulation import simulate
 from pathep.tasks import Task
 
@@ -51,6 +51,7 @@ __all__ = [
     "Quadratic",
     "RiskCurve",
     "RiskUnreachable",
+    "RiskWarning",
     "SolveWarning",
     "Status",
     "Task",

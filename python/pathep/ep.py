@@ -1,27 +1,33 @@
 """The Expectation Propagation controller."""
 
 from dataclasses import replace
+from typing import Any
 
 from pathep import _checks
 from pathep._native import core
-from pathep._risk import risk_and_margin
-from pathep.controller import Controller
+from pathep._risk import MarginController
 from pathep.end_cost import EndCost
 from pathep.obstacles import Obstacle
 from pathep.problem import Problem
 from pathep.results import Plan
 
 _MODES_IN_A_SEARCH = 20
+_TERMINAL_ROWS = 6  # for each limit; every step has room for them
 _BYTES_A_ROW = 2200  # mostly the fall-back's, in the controller and in the copy that `plan` makes
 
 
-class EP(Controller):
+class EP(MarginController):
     """Path-integral control by Expectation Propagation.
 
     Args:
         problem: What to control.
-        margin: How far inside each limit to plan, in deviations of the noise that no feedback can
-            prevent. More is safer and dearer; 0 is the controller of Mensink, Verbeek and Kappen.
+        risk: The greatest acceptable probability that an episode breaks a hard limit; by default
+            0.01. With `steps=None` it is per 1,000 steps. If the limits are too narrow for it,
+            there is a `RiskWarning`.
+        margin: In place of `risk`: how far inside each limit to plan, in that row's deviations
+            under the closed loop. 0 is the controller of Mensink, Verbeek and Kappen.
+        control_margin: With `margin`: the same for the actuators' limits, which is the part of
+            their range that later steps leave to feedback. By default it is `margin`.
         horizon: The steps to look ahead; by default all that remain. Needed if `steps` is None.
         max_sweeps: The most passes over the horizon in one call of `control`. If they do not
             suffice the status is NOT_CONVERGED, and the next call carries on. Shrinking margins
@@ -41,15 +47,30 @@ class EP(Controller):
         def optional(name: str, value: int | None) -> int | None:
             return None if value is None else _checks.integer(name, value, 1, _checks.MAX_STEPS)
 
-        self._risk, self._margin = risk_and_margin(problem, risk, margin)
-        self._control_margin = self._margin if control_margin is None else control_margin
+        if control_margin is not None and margin is None:
+            raise ValueError(f"control_margin needs a margin too; got only {control_margin!r}")
+        self._control_margin = (
+            None if control_margin is None else _checks.number("control_margin", control_margin)
+        )
         self._horizon = optional("horizon", horizon)
         self._max_sweeps = optional("max_sweeps", max_sweeps)
-        super().__init__(problem)
+        super().__init__(problem, risk, margin)
 
     @property
-    def margin(self) -> float:
-        return self._margin
+    def control_margin(self) -> float:
+        return self._margin if self._control_margin is None else self._control_margin
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """All that it takes to build this controller again, as `EP(problem, **options)`."""
+        options = {
+            "risk": self._risk,
+            "margin": self._margin if self._risk is None else None,
+            "control_margin": self._control_margin,
+            "horizon": self._horizon,
+            "max_sweeps": self._max_sweeps,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
     @property
     def horizon(self) -> int | None:
@@ -74,6 +95,8 @@ class EP(Controller):
         rows = sum(limit._rows for limit in problem.constraints)
         if problem.control_limits is not None or problem.control_rate_limits is not None:
             rows += 3 * problem.controls
+        if self._margin > 0 and min(lengths) != problem.steps:
+            rows += _TERMINAL_ROWS * (rows - obstacles)
         rows += min(2 * obstacles, 8) - obstacles  # a step watches only the nearest
         modes = _MODES_IN_A_SEARCH if obstacles or isinstance(end_cost, EndCost) else 1
         _checks.within_memory(
@@ -85,9 +108,9 @@ class EP(Controller):
 
     def _build(self, model: core.Problem) -> core.Controller:
         return core.ep(
-            model, self._margin, self._control_margin, self._horizon or 0, self._max_sweeps or 0
+            model, self._margin, self.control_margin, self._horizon or 0, self._max_sweeps or 0
         )
 
     def __repr__(self) -> str:
-        horizon = "" if self._horizon is None else f", horizon={self._horizon}"
-        return f"EP(margin={self._margin:g}{horizon})"
+        options = ", ".join(f"{name}={value:g}" for name, value in self.options.items())
+        return f"EP({options})"

@@ -4,15 +4,15 @@ import numpy as np
 
 from pathep import _checks
 from pathep._native import core
+from pathep._risk import MarginController
 from pathep.constraints import Bounds
-from pathep.controller import Controller
 from pathep.dynamics import Linear
 from pathep.problem import Problem
 
 _DEFAULT_NODES = {1: 4096, 2: 128}  # by the number of states
 
 
-class Grid(Controller):
+class Grid(MarginController):
     """The exact path-integral control, by quadrature: the truth that the others approximate.
 
     The first call makes tables over the states that the closed loop can reach from there. Later
@@ -22,19 +22,23 @@ class Grid(Controller):
     Args:
         problem: A `Linear` plant of one or two states, with an end, and no limits but `Bounds` and
             those on the controls.
+        risk: As for `EP`.
         margin: As for `EP`.
         nodes: The resolution along each state; by default 4,096 for one state and 128 for two.
             Double it to see how accurate an answer is.
     """
 
-    def __init__(self, problem: Problem, *, margin: float = 3.0, nodes: int | None = None) -> None:
-        self._margin = _checks.number("margin", margin)
-        self._nodes = None if nodes is None else _checks.integer("nodes", nodes, 16, 10**6)
-        super().__init__(problem)
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        risk: float | None = None,
+        margin: float | None = None,
+        nodes: int | None = None,
+    ) -> None:
 
-    @property
-    def margin(self) -> float:
-        return self._margin
+        self._nodes = None if nodes is None else _checks.integer("nodes", nodes, 16, 10**6)
+        super().__init__(problem, risk, margin)
 
     @property
     def nodes(self) -> int:

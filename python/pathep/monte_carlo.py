@@ -2,14 +2,14 @@
 
 from pathep import _checks
 from pathep._native import core
+from pathep._risk import MarginController
 from pathep.constraints import Bounds
-from pathep.controller import Controller
 from pathep.problem import Problem
 
 MAX_SAMPLES = 10**9
 
 
-class MonteCarlo(Controller):
+class MonteCarlo(MarginController):
     """Path-integral control by sampling paths, and replacing those that hit a limit by survivors.
 
     Its plans have `control_error`, `log_evidence_error` and `effective_samples`. If every sample
@@ -22,6 +22,7 @@ class MonteCarlo(Controller):
         guided: Whether to draw them from EP's approximation, and not from the uncontrolled plant as
             Mensink, Verbeek and Kappen do. The expected evidence is the same and the error smaller,
             by far where the costs pull the plant a long way.
+        risk: As for `EP`.
         margin: As for `EP`.
         seed: With one seed, step and state give the same samples on any number of threads.
         threads: All the cores by default.
@@ -33,7 +34,8 @@ class MonteCarlo(Controller):
         *,
         samples: int = 50_000,
         guided: bool = False,
-        margin: float = 3.0,
+        risk: float | None = None,
+        margin: float | None = None,
         seed: int | None = None,
         threads: int | None = None,
     ) -> None:
@@ -41,11 +43,11 @@ class MonteCarlo(Controller):
             raise TypeError(f"guided must be True or False, got {guided!r}")
         self._samples = _checks.integer("samples", samples, 1, MAX_SAMPLES)
         self._guided = bool(guided)
-        self._margin = _checks.number("margin", margin)
+
         self._seed = _checks.seed(seed)
         self._seed_is_given = seed is not None
         self._threads = _checks.threads(threads)
-        super().__init__(problem)
+        super().__init__(problem, risk, margin)
 
     @property
     def samples(self) -> int:
@@ -54,10 +56,6 @@ class MonteCarlo(Controller):
     @property
     def guided(self) -> bool:
         return self._guided
-
-    @property
-    def margin(self) -> float:
-        return self._margin
 
     def _check_plan(self, steps: int) -> None:
         covariances = 8 * self._problem.states**2 * core.count_islands(self._samples)

@@ -37,6 +37,10 @@ class SolveWarning(RuntimeWarning):
     """`control` returned a control whose status is not `Status.OK`."""
 
 
+class RiskWarning(RuntimeWarning):
+    """The limits are too narrow for any controller to keep the `risk` that was asked for."""
+
+
 class _Place(NamedTuple):
     step: int
     """The step from x[step] to x[step + 1]: the row of a limit that varies in time."""
@@ -74,7 +78,7 @@ class Info:
     margins_relaxed: bool
     """Whether a margin gave way, in a conflict or in an interval that is too narrow for it."""
     margin_kept: float | None
-    """The plan's least distance from a hard limit, in that row's deviations; inf if it has none.
+    """The plan's least distance from a hard limit, in the deviations that `margin` counts; or inf.
 
     It is negative if the plan breaks one. Actuators' limits do not count, as no noise breaks them.
     """
@@ -106,7 +110,13 @@ class Plan:
     mean: Array = field(repr=False)
     """(K + 1, n), starting at x."""
     posterior_cov: Array = field(repr=False)
-    """(K + 1, n, n). It is conditioned on survival: simulate to see where the plant will be."""
+    """(K + 1, n, n). It is conditioned on survival; `cov` says where the plant will be."""
+    cov: Array | None = field(default=None, repr=False)
+    """(K + 1, n, n): the covariance of the true state about `mean`, under the closed loop.
+
+    It is exact for a linear plant that meets no limit, and an estimate otherwise. It comes from EP,
+    so it is None from `FixedWalls` and from a plain `MonteCarlo` with no margins to keep.
+    """
     gains: Array | None = field(default=None, repr=False)
     """(K, m, n), from EP: the feedback law is controls[k] + gains[k] @ (x − mean[k])."""
     modes: tuple["Plan", ...] = field(default=(), repr=False)
@@ -149,6 +159,7 @@ def read_info(info: NativeInfo) -> Info:
 def read_plan(fields: dict[str, Any]) -> Plan:
     status, diagnosis = read_outcome(fields["outcome"])
     controls, mean, gains = fields["controls"], fields["mean"], fields["gains"]
+    cov = fields["closed_loop_covariances"]
     n, m = mean.shape[1], controls.shape[1]
     sampled = ("control_error", "log_evidence_error", "effective_samples")
     return Plan(
@@ -160,6 +171,7 @@ def read_plan(fields: dict[str, Any]) -> Plan:
         controls=controls,
         mean=mean,
         posterior_cov=fields["covariances"].reshape(-1, n, n),
+        cov=cov.reshape(-1, n, n) if cov.size else None,
         gains=gains.reshape(-1, m, n) if gains.size else None,
         modes=tuple(map(read_plan, fields["modes"])),
         weight=fields["weight"],

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
@@ -10,11 +11,14 @@ from pathep._campaign import Campaign
 from pathep._progress import Progress
 from pathep.calibration import _acceptance
 from pathep.calibration._acceptance import AcceptanceTest
-from pathep.calibration._search import Search
+from pathep.calibration._search import Search, Spending
+from pathep.calibration._share import best_share
 from pathep.calibration._tally import Tally
 from pathep.causes import describe, summarise
 from pathep.certificate import Certificate, RiskUnreachable
+from pathep.constraints import Bounds
 from pathep.ep import EP
+from pathep.nonlinear import Constraint
 from pathep.problem import Problem
 
 # A test four times as long halves the gap between the risk asked for and the risk aimed at.
@@ -38,6 +42,7 @@ def calibrate(
 ) -> EP:
     """The cheapest EP controller found whose episodes fail with a probability of at most `risk`.
 
+    It tunes `margin` and `control_margin`, and `EP(problem, **controller.options)` builds it again.
     Its `certificate` holds an exact bound. The chance that this call returns a controller whose
     true risk is above that bound is less than 1 − `confidence`. The options after `episodes` are
     those of `simulate` and `EP`.
@@ -58,8 +63,15 @@ def calibrate(
     confidence = _checks.probability("confidence", confidence)
     lengths = _test_lengths(risk, confidence, episodes)
 
-    def controller_with(margin: float) -> EP:
-        return EP(problem, margin=margin, horizon=horizon, max_sweeps=max_sweeps)
+    def controller_with(margin: float, share: float = 1) -> EP:
+        control_margin = None if share == 1 else share * margin
+        return EP(
+            problem,
+            margin=margin,
+            control_margin=control_margin,
+            horizon=horizon,
+            max_sweeps=max_sweeps,
+        )
 
     campaign = Campaign.checked(
         controller_with(0),
@@ -71,11 +83,17 @@ def calibrate(
         executor=executor,
     )
 
-    def campaign_for(margin: float, purpose: str = "SEARCH") -> Campaign:
-        return replace(campaign, controller=controller_with(margin), purpose=purpose)
+    def campaign_for(share: float, margin: float, purpose: str = "SEARCH") -> Campaign:
+        return replace(campaign, controller=controller_with(margin, share), purpose=purpose)
 
     with Progress("episodes of calibration") as progress:
-        search = Search(campaign_for, progress)
+        spent = Spending(progress)
+        first_test = AcceptanceTest(risk, _acceptance.level(confidence, 0), lengths[0])
+        share, search = best_share(
+            lambda share: Search(partial(campaign_for, share), spent),
+            first_test,
+            _limits_controls(problem),
+        )
         for attempt in range(_acceptance.ATTEMPTS):
             tests = [
                 AcceptanceTest(risk, _acceptance.level(confidence, attempt), length)
@@ -85,10 +103,12 @@ def calibrate(
             if candidate is None:
                 break
             margin, test = candidate
-            fresh = Tally(campaign_for(margin, "CERTIFICATE"), attempt * _acceptance.MAX_EPISODES)
+            fresh = Tally(
+                campaign_for(share, margin, "CERTIFICATE"), attempt * _acceptance.MAX_EPISODES
+            )
             search.extend(fresh, test.episodes)
             if fresh.failures <= test.allowed:
-                controller = controller_with(margin)
+                controller = controller_with(margin, share)
                 controller._certificate = Certificate(
                     risk_bound=test.bound(fresh.failures),
                     episodes=fresh.episodes,
@@ -97,12 +117,23 @@ def calibrate(
                     steps=campaign.steps,
                     mean_cost=fresh.mean_cost,
                     attempts=attempt + 1,
-                    total_episodes=search.episodes,
+                    total_episodes=spent.episodes,
                     seed=campaign.seed,
                 )
                 return controller
             search.learn_from_failed_test(margin, fresh)
         raise _unreachable(search, tests[0])
+
+
+def _limits_controls(problem: Problem) -> bool:
+    return (
+        problem.control_limits is not None
+        or problem.control_rate_limits is not None
+        or any(
+            isinstance(limit, Constraint) or (isinstance(limit, Bounds) and limit._involves_control)
+            for limit in problem.constraints
+        )
+    )
 
 
 def _test_lengths(risk: float, confidence: float, episodes: int | None) -> list[int]:

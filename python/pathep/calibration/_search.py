@@ -23,6 +23,7 @@ _LADDER = (*_USUAL_RUNGS, 32.0, 64.0, *(4.0**power for power in range(4, 11)))
 _CLEAR = 2.5  # standard errors
 _GROWTH = 1.4  # of a margin's episodes, between looks
 _PRECISION = 0.6  # of the search's estimate, against that of the test's count
+_ROUGH_PRECISION = 2.5
 _RESOLUTION = 0.01  # of the margin, where the risk jumps
 _TRUST = 0.7  # how far from the aim a slope is trusted, as a share of the way to the risk asked for
 
@@ -33,23 +34,34 @@ class Verdict(enum.Enum):
     RISKY = enum.auto()
 
 
-class Search:
-    """It remembers every margin tried, so that a second search repeats no episode."""
+class Spending:
+    """Counts the episodes of all of a calibration's searches."""
 
-    def __init__(
-        self, campaign_for: Callable[[float], Campaign], progress: Callable[[int], None]
-    ) -> None:
-        self._campaign_for, self._progress = campaign_for, progress
-        self._tallies: dict[float, Tally] = {}
-        self._trust = _TRUST
+    def __init__(self, progress: Callable[[int], None]) -> None:
+        self._progress = progress
         self.episodes = 0
 
     def extend(self, tally: Tally, episodes: float) -> Tally:
-        """Extends any tally, and counts its new episodes as spent."""
         others = self.episodes - tally.episodes
         tally.extend_to(math.ceil(episodes), lambda done: self._progress(others + done))
         self.episodes = others + tally.episodes
         return tally
+
+
+class Search:
+    """It remembers every margin tried, so that a second search repeats no episode."""
+
+    def __init__(self, campaign_for: Callable[[float], Campaign], spent: Spending) -> None:
+        self._campaign_for, self.extend = campaign_for, spent.extend
+        self._tallies: dict[float, Tally] = {}
+        self._trust, self._precision = _TRUST, _PRECISION
+
+    def roughly(self, test: AcceptanceTest) -> tuple[float | None, Tally]:
+        """`cheapest` on fewer episodes, with its tally; or None, with the safest margin's."""
+        self._precision = _ROUGH_PRECISION
+        margin = self.cheapest(test)
+        self._precision = _PRECISION
+        return margin, self.safest(test)[1] if margin is None else self.at(margin)
 
     def learn_from_failed_test(self, margin: float, tally: Tally) -> None:
         self._tallies[margin] = tally
@@ -71,14 +83,14 @@ class Search:
                 return margin, tally
             self.extend(tally, min(2 * tally.episodes, test.episodes))
 
-    def _at(self, margin: float) -> Tally:
+    def at(self, margin: float) -> Tally:
         if margin not in self._tallies:
             self._tallies[margin] = self.extend(Tally(self._campaign_for(margin)), PAIRED)
         return self._tallies[margin]
 
     def _judge(self, margin: float, test: AcceptanceTest) -> Verdict:
-        tally, aim = self._at(margin), test.aim
-        precise = _PRECISION * math.sqrt(aim * (1 - aim) / test.episodes)
+        tally, aim = self.at(margin), test.aim
+        precise = self._precision * math.sqrt(aim * (1 - aim) / test.episodes)
         while True:
             doubt = _CLEAR * tally.risk_error(max(tally.risk, aim))
             if abs(tally.risk - aim) > max(doubt, self._trust * (test.risk - aim)):
@@ -90,7 +102,7 @@ class Search:
 
     def _meets(self, margin: float, test: AcceptanceTest) -> bool:
         self._judge(margin, test)
-        return self._at(margin).risk <= test.aim
+        return self.at(margin).risk <= test.aim
 
     def _climb(self, test: AcceptanceTest) -> float | None:
         if self._meets(0.0, test):
@@ -100,15 +112,15 @@ class Search:
                 return None
             if self._meets(rung, test):
                 return rung
-            least, tally = min(tried.risk for tried in self._tallies.values()), self._at(rung)
+            least, tally = min(tried.risk for tried in self._tallies.values()), self.at(rung)
             if rung >= _USUAL_RUNGS[-1] and tally.risk - _CLEAR * tally.risk_error() > least:
                 return None
         return None
 
     def _is_saturated(self, margin: float, above: float) -> bool:
         """Whether every limit is already as tight as it gets, so that more changes nothing."""
-        costs = self._at(margin).first_costs
-        if not np.array_equal(costs, self._at(above).first_costs):
+        costs = self.at(margin).first_costs
+        if not np.array_equal(costs, self.at(above).first_costs):
             return False
         top = self.extend(Tally(self._campaign_for(_LADDER[-1])), PAIRED)
         return np.array_equal(costs, top.first_costs)
@@ -134,7 +146,7 @@ class Search:
             inset = 0.1 * (high - low)
             guess = min(max(self._interpolate(low, high, test.aim), low + inset), high - inset)
             verdict = self._judge(guess, test)
-            low, high = (guess, high) if self._at(guess).risk > test.aim else (low, guess)
+            low, high = (guess, high) if self.at(guess).risk > test.aim else (low, guess)
             if verdict is Verdict.NEAR:
                 return self._interpolate(low, high, test.aim)
         return high
@@ -143,7 +155,7 @@ class Search:
         """Linear in the normal quantile of the risk, as the margin counts in deviations."""
 
         def quantile(margin: float) -> float:
-            tally = self._at(margin)
+            tally = self.at(margin)
             unseen = 0.25 / tally.episodes
             return NormalDist().inv_cdf(min(max(tally.risk, min(unseen, aim / 4)), 1 - unseen))
 
@@ -154,7 +166,7 @@ class Search:
     def _cheaper_above(self, margin: float, test: AcceptanceTest) -> float:
         """The cost nearly always rises with the margin; where it does not, climbs on."""
         for rung in (rung for rung in _USUAL_RUNGS if rung > margin):
-            saving, error = _saving(self._at(margin), self._at(rung))
+            saving, error = find_saving(self.at(margin), self.at(rung))
             if saving < -_CLEAR * error:
                 break
             if saving > _CLEAR * error and self._meets(rung, test):
@@ -162,7 +174,7 @@ class Search:
         return margin
 
 
-def _saving(one: Tally, other: Tally) -> tuple[float, float]:
+def find_saving(one: Tally, other: Tally) -> tuple[float, float]:
     """How much less `other` costs on the episodes where both succeed, and the standard error."""
     both = one.first_successes & other.first_successes
     if both.sum() < 2:

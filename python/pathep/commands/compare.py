@@ -42,7 +42,7 @@ class Score:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, episodes=200)
-    parser.add_argument("--margin", type=float, default=3.0, help="default: %(default)s")
+    parser.add_argument("--margin", type=float, help="by default, that of a risk of 0.01")
     parser.add_argument(
         "--samples", type=int, default=5000, help="of the plain sampler; default: %(default)s"
     )
@@ -88,7 +88,8 @@ def run(options: argparse.Namespace) -> int:
     task = tasks.get(options.task)
     picture = options.plot and _report.Picture(options.plot)
     taking, refusing = controllers(task.problem, options)
-    title = f"{options.task}, margin {options.margin:g}, {options.episodes:,} episodes"
+    margin = EP(task.problem, margin=options.margin).margin
+    title = f"{options.task}, margin {margin:.3g}, {options.episodes:,} episodes"
 
     def say(line: object) -> None:
         if not options.json:
@@ -117,7 +118,7 @@ def run(options: argparse.Namespace) -> int:
             {"name": score.name} | _report.summary(score.episodes, score.seconds_per_step)
             for score in scores
         ]
-        setting = {"task": options.task, "seed": options.seed, "margin": options.margin}
+        setting = {"task": options.task, "seed": options.seed, "margin": margin}
         _report.print_json(setting | {"controllers": rows, "not_applicable": refusing})
     if picture:
         for ax, score in zip(picture.panels(len(scores)), scores, strict=True):

@@ -20,7 +20,7 @@ _PLOTTED_EPISODES = 1000
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, episodes=2000)
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--margin", type=float, default=3.0, help="default: %(default)s")
+    choice.add_argument("--margin", type=float, help="by default, that of a risk of 0.01")
     choice.add_argument(
         "--risk",
         type=float,
@@ -63,7 +63,8 @@ def _refuse(options: argparse.Namespace, error: RiskUnreachable) -> None:
 def _print(options: argparse.Namespace, controller: EP, episodes: Episodes, seconds: float) -> None:
     certificate = controller.certificate
     if options.json:
-        setting = {"task": options.task, "seed": options.seed, "margin": controller.margin}
+        margins = {"margin": controller.margin, "control_margin": controller.control_margin}
+        setting = {"task": options.task, "seed": options.seed} | margins
         certified = {"certificate": certificate and asdict(certificate)}
         _report.print_json(setting | _report.summary(episodes, seconds) | certified)
         return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -94,17 +95,15 @@ def plan(
     coverage: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """A plan's mean between its walls, with the band that simulated episodes fill.
-
-    The band is not the plan's `posterior_cov`, which is conditioned on survival.
+    """A plan's mean between its walls, with the band in which `plan.cov` expects the plant.
 
     Args:
         plan: From a controller's `plan(x, t)`.
         problem: Gives the walls.
-        episodes: From `simulate(..., paths=True)`; without them there is no band.
+        episodes: From `simulate(..., paths=True)`, to draw the band that they fill as well.
         state: The index of the state.
         t: The step at which the plan starts.
-        coverage: The share, of the episodes that reach each step, that lies inside the band.
+        coverage: The share, of the episodes that reach each step, that lies inside a band.
         ax: Where to draw.
     """
     _checks.instance("plan", plan, Plan)
@@ -116,6 +115,13 @@ def plan(
     dt = problem.dt or 1
     ax = _axes.axes_or_new(ax)
     ax.plot(steps * dt, plan.mean[:, state], color=_axes.PLAN, label="plan", zorder=3)
+    if plan.cov is not None:
+        reach = NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(
+            plan.cov[:, state, state].clip(0)
+        )
+        edges = plan.mean[:, state] + np.outer([-1, 1], reach)
+        label = f"{100 * coverage:g}% by the plan"
+        ax.fill_between(steps * dt, *edges, color=_axes.PLAN, alpha=0.2, lw=0, label=label)
     if episodes is not None and states is not None:
         reached = episodes.last_state
         filled = np.arange(reached.max() + 1)

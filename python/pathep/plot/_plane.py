@@ -18,10 +18,12 @@ from pathep.plot._recorded import draw_paths, recorded_states
 from pathep.plot._regions import draw_region
 from pathep.plot._walls import walls_of
 from pathep.problem import Problem
+from pathep.results import Plan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_ELLIPSES = 10
 _GRID = 400
 _SHADES = "pathep end cost"  # marks the image, so that several runs can share one
 
@@ -34,12 +36,14 @@ def paths(
     most: int = 100,
     color: str = _axes.PATH,
     label: str | None = None,
+    plan: Plan | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Simulated paths in a plane, among its obstacles and tracks, with a cross at each failure.
 
     Walls that stand still are drawn too, and an obstacle that moves at six times, the last darkest.
-    `states` names the two that span the plane; the other arguments are those of `episodes`.
+    `states` names the two that span the plane. A `plan` is drawn on top, with ellipses that hold
+    95% by its `cov`. The other arguments are those of `episodes`.
     """
     recorded = recorded_states(episodes, problem)
     pair = _pair(states, problem)
@@ -54,6 +58,8 @@ def paths(
         for wall in walls_of(problem, state, np.arange(1, episodes.steps + 1)):
             if np.isfinite(wall[0]) and (wall == wall[0]).all():
                 draw_line(wall[0], color=_axes.WALL_EDGE, lw=1, zorder=1)
+    if plan is not None:
+        _draw_plan(ax, plan, problem, pair)
     ax.autoscale_view()
     ax.set(xlabel=f"x[{pair[0]}]", ylabel=f"x[{pair[1]}]")
     return ax
@@ -74,7 +80,7 @@ def end_states(
     The picture spans the last step's walls, or else the end states. States other than the two in
     `states` are held at their median. An episode that failed at its last step is a cross; those
     that failed earlier have no end state. A second call on the same axes adds only its points.
-    The arguments are those of `paths`.
+    The arguments are those of `paths`, but for `plan`.
     """
     recorded = recorded_states(episodes, problem)
     pair = _pair(states, problem)
@@ -91,6 +97,22 @@ def end_states(
     ax.scatter(x, y, marker="x", s=28, color=_axes.FAILURE, zorder=4)
     ax.set(xlabel=f"x[{pair[0]}] at the end", ylabel=f"x[{pair[1]}] at the end")
     return ax
+
+
+def _draw_plan(ax: Axes, plan: Plan, problem: Problem, pair: list[int]) -> None:
+    _checks.instance("plan", plan, Plan)
+    if plan.mean.shape[1] != problem.states:
+        raise ValueError(f"plan must have {problem.states} states, got {plan.mean.shape[1]}")
+    mean = plan.mean[:, pair]
+    ax.plot(*mean.T, color=_axes.PLAN, label="plan", zorder=3)
+    if plan.cov is None:
+        return
+    angle = np.linspace(0, 2 * np.pi, 64)
+    circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angle), np.sin(angle)])
+    for step in np.unique(np.linspace(0, len(mean) - 1, _ELLIPSES + 1).round().astype(int))[1:]:
+        variances, axes = np.linalg.eigh(plan.cov[step][np.ix_(pair, pair)])
+        ellipse = mean[step, :, None] + axes * np.sqrt(variances.clip(0)) @ circle
+        ax.plot(*ellipse, color=_axes.PLAN, lw=0.8, zorder=3)
 
 
 def _pair(states: Sequence[int], problem: Problem) -> list[int]:
