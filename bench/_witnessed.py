@@ -85,9 +85,12 @@ def _parts(rng: np.random.Generator) -> tuple[dict[str, Any], np.ndarray, np.nda
     noise = 10 ** rng.uniform(-2, -0.5)
     E = np.diag((noise * rng.uniform(0.5, 1, m)) ** 2)
     D = np.diag((0.2 * noise * rng.uniform(0, 1, n)) ** 2) * ("disturbance" in features)
-    V = np.diag((0.2 * noise * rng.uniform(0.2, 1, n)) ** 2) * ("estimate noise" in features)
     delay = int(rng.integers(1, 4)) * ("delay" in features)
-    of_x, of_u, of_move = steady_deviations(A, B, K, B @ E @ B.T + D, V, delay)
+    W = B @ E @ B.T + D
+    # An estimate that errs by more than the state's own deviation would be worse than none.
+    errors = rng.uniform(0.1, 0.7, n) * steady_deviations(A, B, K, W, 0 * W, delay)[0]
+    V = np.diag(errors**2) * ("estimate noise" in features)
+    of_x, of_u, of_move = steady_deviations(A, B, K, W, V, delay)
 
     def limits(deviations: np.ndarray) -> np.ndarray:
         return np.array([[-1], [1]]) * deviations * 6 * 10 ** rng.random((2, len(deviations)))

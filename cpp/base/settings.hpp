@@ -73,7 +73,7 @@ struct Settings {
     int least_lookahead = 100, most_riccati_steps = 300;
     double growth_in_conflict = 2;
     double least_stake = 1e-9, least_say = 1e-2, least_effort = 1e-6, stiffest = 1e8;
-    double retreat = 4, share_of_room = 0.9, least_room = 1.2, largest_use = 10;
+    double most_of_gap = 2, retreat = 4, share_of_room = 0.9, least_room = 1.2, largest_use = 10;
     int barrier_power = 8;
     double sensitivity = 0.3, longest_step = 5;
     double drift = 0.7, accuracy = 0.1;
@@ -82,10 +82,10 @@ struct Settings {
   } tube;
 
   struct TerminalSet {
-    int doublings = 10, samples = 6;
-    double least_room = 40, stale_room = 4;
+    int doublings = 10, samples = 8;
+    double least_room = 10, stale_room = 2;
     double share_of_effort = 1e-3;
-    double distinct = 0.05;
+    double distinct = 0.05, price = 3, softest = 0.01, most_lost = 0.2;
     double settled_riccati = 1e-10;
   } terminal_set;
 

@@ -5,13 +5,6 @@
 namespace pathep {
 namespace {
 
-// An unstable plant's terminal set outranks the limits. Then it may be only for lack of steps to
-// get there that a plan breaks one, which a longer horizon shows.
-bool may_be_short_sighted(Modes& modes, const Outcome& outcome) {
-  return outcome.status != Status::kOk && outcome.diagnosis.step >= 0 &&
-         modes.sqp(0).qp().must_end_in_set();
-}
-
 void keep_first(Plan& plan, int steps) {
   const Eigen::Index dropped = plan.controls.rows() - steps;
   for (RowMatrix* array :
@@ -43,34 +36,46 @@ bool EpController::is_brief() const {
 
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
   int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
-  const int first_budget = budget;
-  Outcome outcome = modes_.solve(initial, Effort::kRealTime, budget);
-  if (may_be_short_sighted(modes_, outcome) && budget >= kSettings.interior_point.least_budget) {
-    if (!further_) further_.emplace(look_further());
-    outcome = further_->solve(initial, Effort::kRealTime, budget);
-    outcome.work.sweeps = first_budget - budget;
-  } else {
+  
+  Outcome outcome;
+  if (!looks_further_at(initial.step)) {
     further_.reset();
+    outcome = modes_.solve(initial, Effort::kRealTime, budget);
+    if (modes_.sqp(0).qp().is_short_sighted(outcome) && budget >= kSettings.interior_point.least_budget) {
+      further_.emplace(longer());
+      further_since_ = initial.step;
+    }
   }
-  (further_ ? *further_ : modes_).first_control(control);
+  if (further_) outcome = further_->solve(initial, Effort::kRealTime, budget);
+  
+  in_use().first_control(control);
   return outcome;
 }
 
 Plan EpController::make_plan(const InitialCondition& initial) {
-  Modes modes(transcription_);
-  if (modes_.sqp(0).qp().covers(initial.step))
-    modes.sqp(0).qp().hold_margins_of(modes_.sqp(0).qp());
-  int budget = kSettings.ep.most_sweeps;
-  if (!may_be_short_sighted(modes, modes.solve(initial, Effort::kConverged, budget)))
-    return modes.plan();
-  Modes further(look_further());
-  further.solve(initial, Effort::kConverged, budget = kSettings.ep.most_sweeps);
+  const auto solve = [&](Modes& modes, Modes* running) {
+    if (running != nullptr && running->sqp(0).qp().covers(initial.step)) modes.sqp(0).qp().hold_margins_of(running->sqp(0).qp());
+    int budget = kSettings.ep.most_sweeps;
+    return modes.solve(initial, Effort::kConverged, budget);
+  };
+  const bool goes_on = looks_further_at(initial.step);
+  if (!goes_on) {
+    Modes modes(transcription_);
+    const Outcome outcome = solve(modes, &modes_);
+    if (!modes.sqp(0).qp().is_short_sighted(outcome)) return modes.plan();
+  }
+  Modes further(longer());
+  solve(further, goes_on ? &*further_ : nullptr);
   Plan plan = further.plan();
   keep_first(plan, transcription_->window(initial.step));
   return plan;
 }
 
-std::shared_ptr<const Transcription> EpController::look_further() {
+bool EpController::looks_further_at(Step step) const {
+  return further_ && step >= further_since_ && step < further_since_ + longer_->shape().capacity;
+}
+
+std::shared_ptr<const Transcription> EpController::longer() {
   const Step horizon = std::max<Step>(2 * options_.horizon, kSettings.tube.least_lookahead);
   if (!longer_)
     longer_ = std::make_shared<Transcription>(
@@ -81,8 +86,8 @@ std::shared_ptr<const Transcription> EpController::look_further() {
 void EpController::archive_solver(Archive& archive) {
   modes_.archive(archive);
   bool looks_further = further_.has_value();
-  archive(looks_further);
-  if (looks_further) (further_ ? *further_ : further_.emplace(look_further())).archive(archive);
+  archive(looks_further, further_since_);
+  if (looks_further) (further_ ? *further_ : further_.emplace(longer())).archive(archive);
 }
 
 void EpController::adopt(const std::shared_ptr<const Problem>& problem) {

@@ -28,20 +28,23 @@ class EpController final : public Controller {
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Plan make_plan(const InitialCondition& initial) override;
   MarginKept find_margin_kept() override {
-    return (further_ ? *further_ : modes_).sqp(0).margin_kept();
+    return in_use().sqp(0).margin_kept();
   }
   void forget() override { modes_.forget(), further_.reset(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
   void archive_solver(Archive& archive) override;
 
-  std::shared_ptr<const Transcription> look_further();
+  std::shared_ptr<const Transcription> longer();
+  bool looks_further_at(Step step) const;
+  Modes& in_use() { return further_ ? *further_ : modes_; }
 
   EpOptions options_;
   std::shared_ptr<const Transcription> transcription_;
   Modes modes_;
-  // The same problem with a longer horizon, for as long as look_further() is needed.
+  // Once the horizon has proved too short, a longer one takes over for as many steps as it has.
   std::shared_ptr<const Transcription> longer_;
   std::optional<Modes> further_;
+ Step further_since_ = 0;
 };
 
 }  // namespace pathep

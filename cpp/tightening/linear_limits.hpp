@@ -38,6 +38,12 @@ class LinearLimits {
   bool directions_vary() const { return directions_vary_; }
   bool any_on_rate() const { return !problem_->rate_limits.empty(); }
   bool any_on_state() const;  // of the hard ones
+  // The most that any row of a stage can keep from both ends of its limit for long: half its width,
+  // or for a rate, which averages 0, the distance from there.
+  double room_at_rest(int row, Interval limit) const {
+    const bool is_rate = row < size() && rows_[row].on_rate && limit.excess(0) <= 0;
+    return is_rate ? -limit.excess(0) : limit.width() / 2;
+  }
   // Whether row j is the range of control j, for every control, and no other row involves one.
   bool are_only_ranges_on_controls() const;
 

@@ -16,6 +16,8 @@ bool grows(const MatrixView& transition) {
   return std::pow(spectral_radius(transition), 1 << kSet.doublings) > 2;
 }
 
+int steps_at(int level) { return level == 0 ? 1 : (level % 2 == 1 ? 2 : 3) << ((level - 1) / 2); }
+
 }  // namespace
 
 TerminalSet::TerminalSet(const Transcription& transcription)
@@ -59,7 +61,7 @@ bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
         std::max({tube.deviation(last, index), plan.responses[chain.index(last, index)].deviation,
                   std::sqrt(row.unit_variance)});
     const double room =
-        std::min(std::max(reach, least), std::max(row.limit.width() / 2, least / kSet.least_room));
+        std::min(std::max(reach, least), std::max(transcription_->limits().room_at_rest(index, row.limit), least / kSet.least_room));
     new_rooms_[index] = row.is_hard() && room > 0 ? room : kInfinity;
     changed |= std::max(new_rooms_[index], rooms_[index]) >
                kSet.stale_room * std::min(new_rooms_[index], rooms_[index]);
@@ -102,7 +104,7 @@ void TerminalSet::find_feedback(Chain& chain) {
   step_.setIdentity(n + 1, n + 1);
   step_.topRows(n) += motion_ + input.lazyProduct(gain_);
 
-  rows_.resize(n + 1, rooms_.size() * (kSet.doublings + 1));
+  rows_.resize(n + 1, rooms_.size() * 2 * kSet.doublings);
   for (int index = 0; index < rooms_.size(); ++index) {
     if (index < chain.shape().first_state_row()) {
       rows_.col(index) = gain_.row(index);
@@ -111,45 +113,45 @@ void TerminalSet::find_feedback(Chain& chain) {
       rows_(n, index) += chain.row(last, index).dot(origin_);
     }
   }
-  later_.resize(n, rooms_.size());
-  for (int index = 0; index < rooms_.size(); ++index) later_.col(index) = chain.row(last, index);
+  own_rows_.resize(n, rooms_.size());
+  for (int index = 0; index < rooms_.size(); ++index) own_rows_.col(index) = chain.row(last, index);
   scales_ = loop_.settled_precision().diagonal().unaryExpr(
       [](double own) { return own > 0 ? 1 / std::sqrt(own) : 0; });
 }
 
-// A sample is kept if it differs from the last one kept, as EP would count a repeated limit twice.
-// Where too many do, the first and the latest stay.
-void TerminalSet::take_samples(Step most_steps) {
-  const Eigen::Index n = directions_.rows(), sources = rooms_.size();
-  const auto at = [&](int level) { return rows_.middleCols(level * sources, sources); };
+// The rows after 1, 2, 3, 4, 6, 8, 12, … steps, by squaring. Returns how many of those it has.
+int TerminalSet::look_ahead(Step most_steps) {
   int levels = 1;
-  for (; levels <= kSet.doublings && (Step{1} << levels) <= most_steps; ++levels) {
+  for (; levels < 2 * kSet.doublings && steps_at(levels) <= most_steps; ++levels) {
     checkpoint();
-    at(levels) = step_.transpose().lazyProduct(at(levels - 1));
-    spare_ = step_.lazyProduct(step_);
-    step_.swap(spare_);
-    if (!at(levels).allFinite()) break;
-  }
-  const auto size_of = [&](const auto& row) { return row.cwiseProduct(scales_).norm(); };
-  for (int source = 0; source < sources; ++source) {
-    if (rooms_[source] == kInfinity) continue;
-    double largest = size_of(later_.col(source));
-    const int first = count_;
-    for (int level = 0; level < levels; ++level) {
-      const auto direction = at(level).col(source).head(n);
-      largest = std::max(largest, size_of(direction));
-      if (!(std::min(size_of(direction), size_of(direction - later_.col(source))) >
-            kSet.distinct * largest))
-        continue;
-      if (count_ - first == kSet.samples) {
-        for (int k = first + 1; k + 1 < count_; ++k)
-          samples_[k] = samples_[k + 1], directions_.col(k) = directions_.col(k + 1);
-        --count_;
-      }
-      directions_.col(count_) = later_.col(source) = direction;
-      samples_[count_++] = {source, 1 << level, at(level)(n, source) - direction.dot(origin_)};
+    if (levels >= 4 && levels % 2 == 0) {
+      spare_ = step_.lazyProduct(step_);
+      step_.swap(spare_);
     }
+    rows_at(levels) = step_.transpose().lazyProduct(rows_at(levels - 1));
+    if (!rows_at(levels).allFinite()) break;
   }
+  return levels;
+}
+
+// A sample is kept if it differs by this share from the last one kept, as EP would count a repeated
+// limit twice. Returns false if too many do.
+bool TerminalSet::take_samples(int source, int levels, double distinct) {
+  const Eigen::Index n = directions_.rows();
+  const auto size_of = [&](const auto& row) { return row.cwiseProduct(scales_).norm(); };
+  double largest = size_of(own_rows_.col(source));
+  int count = count_;
+  for (int level = 0; level < levels; ++level) {
+    const auto direction = rows_at(level).col(source).head(n);
+    const auto last = count > count_ ? directions_.col(count - 1) : own_rows_.col(source);
+    largest = std::max(largest, size_of(direction));
+    if (!(std::min(size_of(direction), size_of(direction - last)) > distinct * largest)) continue;
+    if (count - count_ == kSet.samples) return false;
+    directions_.col(count) = direction;
+    samples_[count++] = {source, steps_at(level), rows_at(level)(n, source) - direction.dot(origin_)};
+  }
+  count_ = count;
+  return true;
 }
 
 bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps) {
@@ -165,7 +167,12 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
     unstable_ = grows(plan.plant.by_state(plan.front + plan.chain.length() - 1));
   if (new_feedback) loop_.settle(plan.chain, weights_, 1 << kSet.doublings, kSet.settled_riccati);
   find_feedback(plan.chain);
-  if (step_.allFinite()) take_samples(most_steps);
+  if (!step_.allFinite()) return true;
+  const int levels = look_ahead(most_steps);
+  for (int source = 0; source < rooms_.size(); ++source) {
+    double distinct = kSet.distinct;
+    while (rooms_[source] < kInfinity && !take_samples(source, levels, distinct)) distinct *= 1.5;
+  }
   return true;
 }
 

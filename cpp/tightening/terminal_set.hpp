@@ -1,5 +1,5 @@
 // Where a plan may end: the states from which a linear feedback brings the plant to rest within the
-// linear limits. That is Gilbert and Tan's admissible set, sampled at steps 1, 2, 4, 8, … past the
+// linear limits. That is Gilbert and Tan's admissible set, sampled at steps 1, 2, 3, 4, 6, 8, … past the
 // end. The feedback seeks no target, so every state of rest within the limits is in the set.
 #pragma once
 
@@ -41,7 +41,9 @@ class TerminalSet {
  private:
   bool measure_rooms(const PlannedRows& plan, const Tube& tube);
   void find_feedback(Chain& chain);
-  void take_samples(Step most_steps);
+  auto rows_at(int level) { return rows_.middleCols(level * rooms_.size(), rooms_.size()); }
+ int look_ahead(Step most_steps);
+ bool take_samples(int source, int levels, double distinct);
 
   const Transcription* transcription_;
   Vector rooms_, new_rooms_;
@@ -50,7 +52,7 @@ class TerminalSet {
   bool unstable_ = false, has_feedback_ = false;
   // On (x − origin, 1): the feedback's w, a step under it, and each limit's row after that step.
   Matrix gain_, step_, rows_;
-  Matrix pushed_, curvature_, motion_, spare_, later_;
+  Matrix pushed_, curvature_, motion_, spare_, own_rows_;
   Eigen::LDLT<Matrix> ldlt_;
   Vector origin_;  // the plan's end, as a far one would cost digits
   Vector scales_, rest_;

@@ -88,23 +88,39 @@ void HorizonQp::write_terminal_rows() {
       chain_.set_row(last, first + k, terminal_set_.direction(k));
     chain_.site(last, first + k).axis = -1;
     const Interval old = row.bounds;
-    const Interval limit = ahead / 2 < remaining && given.is_hard()
+    const Interval limit =  given.is_hard()
                                ? Interval{given.limit.lower - offset, given.limit.upper - offset}
                                : Interval{};
-    const double steady = std::max(tube_.deviation(last + ahead, source), deviation(last, source));
+    const double steady = std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
     tighten(row, limit,
             transcription_->margins().back_off(given.rank, response(last, source), steady),
             steady > 0 ? steady : std::sqrt(given.unit_variance), true);
     row.limit = terminal_set_.is_unstable() ? limit : Interval{};
-    if (row.limit.is_open())
-      row.margin_compliance = terminal_set_.room(source) / (kMargins.stiffening * row.margin_force);
+    row.margin_force *= kSettings.terminal_set.price;
+    row.margin_compliance = std::max(steady, kSettings.terminal_set.softest * terminal_set_.room(source)) / (kMargins.stiffening * row.margin_force);
 
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
     row.unit_variance = 0;
     row.spread_share = given.spread_share;
     row.is_past_horizon = true;
+ 
     follow_bounds(chain_.site(last, first + k), old, row.bounds);
   }
+}
+
+// Noise costs margin at the nearest steps. Where it is lost at the later ones, or an unstable plant
+// breaks a limit, the plan may only lack the steps to reach its terminal set.
+bool HorizonQp::is_short_sighted(const Outcome& last) {
+  if (terminal_set_.size() == 0 || end_written_ == transcription_->problem().steps) return false;
+  if (last.status != Status::kOk) return last.diagnosis.step >= 0 && terminal_set_.is_unstable();
+  for (int i = chain_.length() / 2; last.work.margins_relaxed && i < chain_.length(); ++i) {
+    for (int index = 0; index < limits_.size(); ++index) {
+      const Row& own = row(i, index);
+      const double mean = chain_.site(i, index).mean, lost = own.bounds.excess(mean);
+      if (is_state_limit(own) && own.yields_at(mean) && lost > kSettings.terminal_set.most_lost * (lost - own.limit.excess(mean))) return true;
+    }
+  }
+  return false;
 }
 
 void HorizonQp::price_margins() {

@@ -48,10 +48,7 @@ class HorizonQp {
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
   void soften(const Vector& prices);
 
-  bool must_end_in_set() const {
-    return terminal_set_.is_unstable() && terminal_set_.size() > 0 &&
-           end_written_ < transcription_->problem().steps;
-  }
+  bool is_short_sighted(const Outcome& last);
   // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
   // Whether an interval is too narrow for the back-off at the nearest step that has one.

@@ -12,7 +12,7 @@ from pathep.problem import Problem
 from pathep.results import Plan
 
 _MODES_IN_A_SEARCH = 20
-_TERMINAL_ROWS = 6  # for each limit; every step has room for them
+_TERMINAL_ROWS = 8  # for each limit; every step has room for them
 _BYTES_A_ROW = 2200  # mostly the fall-back's, in the controller and in the copy that `plan` makes
 
 
