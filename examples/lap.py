@@ -19,7 +19,7 @@ import pathep as pe
 
 DT = 0.05
 HORIZON = 80
-MARGIN = 5.0  # the car rides its limits for thousands of steps, and each may break one
+
 WHEELBASE = 2.7
 EDGE_CLEARANCE = 1.0
 TOP_SPEED = 50.0
@@ -27,7 +27,7 @@ LATERAL_LIMIT = 10.0
 CONTROL_LIMITS = ((-0.5, -8.0), (0.5, 4.0))  # steering in rad, acceleration in m/s²
 NOISE = np.array([0.005, 0.5])
 CONTROL_COST = (8.0, 0.002)  # per step, against a reward of 1 a metre
-END_SPEED_COST = 0.22  # each plan ends at about 18 m/s, in case a hairpin lies just beyond it
+END_SPEED_COST = 0.3  # each plan ends at about 13 m/s, in case a hairpin lies just beyond it
 
 _POINTER = numba.types.CPointer(numba.types.float64)
 _compiled = numba.cfunc(numba.types.void(_POINTER, _POINTER, _POINTER))
@@ -114,7 +114,7 @@ def lap_times(corridor: pe.Corridor, episodes: pe.Episodes) -> np.ndarray:
 
 
 def controller(problem: pe.Problem) -> pe.EP:
-    return pe.EP(problem, horizon=HORIZON, margin=MARGIN)
+    return pe.EP(problem, horizon=HORIZON)
 
 
 def drive(problem: pe.Problem, x0: np.ndarray, laps: int, seed: int = 0) -> pe.Episodes:

@@ -214,4 +214,6 @@ def test_an_unstable_plant_is_kept_from_the_edge_of_what_its_actuator_can_save(p
         control_limits=(-1, 1),
         constraints=pe.Bounds(-1.3, 1.3),
     )
-    assert pe.simulate(pe.EP(problem), [0], episodes=200, seed=0).risk < 0.2
+    run = pe.simulate(pe.EP(problem), [0], episodes=1000, seed=0, paths=True)
+    assert (run.states[:, :45] < 1).all(axis=1).mean() > 0.9
+    assert run.risk <= 0.01

@@ -164,7 +164,11 @@ def test_thrust_stays_in_its_cone_when_the_landing_cannot_be_made(thrust, max_sw
             thrust,
         ],
     )
-    controller, x, statuses = pe.EP(problem, horizon=40, max_sweeps=max_sweeps), 1.1 * first, set()
+    controller, x, statuses = (
+        pe.EP(problem, margin=0, horizon=40, max_sweeps=max_sweeps),
+        1.1 * first,
+        set(),
+    )
     for t in range(30):
         u = controller.control(x, t)
         assert cone(u, 0.25) <= 1e-12

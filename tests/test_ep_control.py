@@ -12,12 +12,13 @@ import pathep as pe
 # The step before a failure can be infeasible; distance_from_plan checks the status itself.
 pytestmark = pytest.mark.filterwarnings("ignore::pathep.SolveWarning")
 
-# The least success, and the cost of a prototype with margin 3.
+# The least success, and the cost of a prototype with margin 3. In `funnel` the margin does not fit,
+# and the cost is that of keeping to the middle.
 TARGETS = {
     "fixed": (0.995, 1.85),
     "ramp": (0.995, 2.84),
     "slalom": (0.995, 20.4),
-    "funnel": (0.96, 16.8),
+    "funnel": (0.965, 18.3),
     "lane": (0.995, 28.2),
     "masses": (0.995, 0.87),
 }
@@ -94,9 +95,9 @@ def test_control_catches_up_when_the_state_or_the_time_jumps(name):
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_success_and_cost_with_defaults(name):
+def test_success_and_cost_at_margin_three(name):
     task, (success, cost) = pe.tasks.get(name), TARGETS[name]
-    run = pe.simulate(pe.EP(task.problem), task.x0, episodes=10_000, seed=0)
+    run = pe.simulate(pe.EP(task.problem, margin=3), task.x0, episodes=10_000, seed=0)
     assert 1 - run.risk >= success
     assert run.mean_cost <= 1.03 * cost
 

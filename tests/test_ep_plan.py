@@ -87,7 +87,7 @@ def test_a_later_start_is_the_shorter_problem():
     problem, t = pe.tasks.get("slalom").problem, 37
     walls = problem.constraints[0]
     rest = problem.replace(steps=100 - t, constraints=pe.Bounds(walls.lower[t:], walls.upper[t:]))
-    late, short = pe.EP(problem).plan([0.5], t), pe.EP(rest).plan([0.5])
+    late, short = pe.EP(problem, margin=3).plan([0.5], t), pe.EP(rest, margin=3).plan([0.5])
     assert_allclose(late.controls, short.controls, atol=1e-6)
     assert late.log_evidence == pytest.approx(short.log_evidence, abs=1e-7)
 
@@ -125,8 +125,8 @@ def test_a_margin_moves_each_wall_by_that_many_deviations_up_to_a_limit(box, mar
 
 
 def test_a_plan_of_100000_steps_is_steady_in_the_middle(box):
-    plan = pe.EP(box.replace(steps=100_000, constraints=pe.Bounds(-1, 1))).plan([0.3])
-    short = pe.EP(box.replace(steps=1000, constraints=pe.Bounds(-1, 1))).plan([0.3])
+    plan = pe.EP(box.replace(steps=100_000, constraints=pe.Bounds(-1, 1)), margin=3).plan([0.3])
+    short = pe.EP(box.replace(steps=1000, constraints=pe.Bounds(-1, 1)), margin=3).plan([0.3])
     assert plan.status is pe.Status.OK
     assert_allclose(plan.controls[:100], short.controls[:100], atol=1e-6)
     assert_allclose(plan.posterior_cov[50_000], short.posterior_cov[500], rtol=1e-6)

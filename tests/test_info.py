@@ -12,7 +12,8 @@ BRAKE = pe.tasks.get("brake").problem
 
 def test_the_margin_kept_is_the_plans_least_distance_in_deviations(box):
     walls = [pe.Bounds(-5, 5), pe.Bounds([-9, -1], [9, 1], [[2], [1]])]
-    plan = pe.EP(box.replace(constraints=walls, state_cost=pe.Quadratic(1e4, 2))).plan([0], 10)
+    problem = box.replace(constraints=walls, state_cost=pe.Quadratic(1e4, 2))
+    plan = pe.EP(problem, margin=3).plan([0], 10)
     distances = (1 - plan.mean[1:, 0]) / 0.1  # a step's noise has a deviation of 0.1
     assert plan.info.margin_kept == pytest.approx(distances.min())
     assert 3 < plan.info.margin_kept < 3.1
@@ -38,7 +39,7 @@ def test_a_margin_that_gives_way_shows():
 
 
 def test_an_interval_too_narrow_for_the_margin_shows(box):
-    roomy, narrow = (pe.simulate(pe.EP(box, margin=m), [0], episodes=3, seed=0) for m in (3, 9))
+    roomy, narrow = (pe.simulate(pe.EP(box, margin=m), [0], episodes=3, seed=0) for m in (3, 10))
     assert (roomy.relaxed_steps.tolist(), narrow.relaxed_steps.tolist()) == ([0] * 3, [100] * 3)
     assert "gave way" in repr(narrow)
 

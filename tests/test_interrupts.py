@@ -137,7 +137,7 @@ def test_an_interrupted_update_is_made_wholly_or_not_at_all(box):
 
 
 def test_a_controller_works_after_ctrl_c(box):
-    controller = pe.EP(box.replace(steps=300_000, constraints=pe.Bounds(-1, 1)))
+    controller = pe.EP(box.replace(steps=300_000, constraints=pe.Bounds(-1, 1)), margin=3)
 
     def solve_for_ever():
         while True:
@@ -146,7 +146,7 @@ def test_a_controller_works_after_ctrl_c(box):
 
     with ctrl_c_after(0.1), pytest.raises(KeyboardInterrupt):
         solve_for_ever()
-    short = pe.EP(box.replace(steps=1000, constraints=pe.Bounds(-1, 1)))
+    short = pe.EP(box.replace(steps=1000, constraints=pe.Bounds(-1, 1)), margin=3)
     assert controller.control([0.5], 0) == pytest.approx(
         short.plan([0.5]).control, abs=0.1 * BOX_DEVIATION
     )

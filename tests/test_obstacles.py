@@ -323,8 +323,9 @@ def test_it_goes_round_a_wall_to_get_near_a_goal_that_is_fenced_in():
 
 
 def test_control_limits_that_are_never_reached_leave_the_gap_open():
+    """The noise on each control has a deviation of 2.2, and feedback must be able to cancel it."""
     task = pe.tasks.get("discs")
-    problems = task.problem, task.problem.replace(control_limits=(-6, 6))
+    problems = task.problem, task.problem.replace(control_limits=(-15, 15))
     free, limited = (pe.simulate(pe.EP(p), task.x0, episodes=10, seed=0) for p in problems)
     assert limited.success.all()
     assert limited.mean_cost < 1.05 * free.mean_cost

@@ -77,9 +77,17 @@ def test_the_band_is_the_spread_of_the_episodes(ax):
     walk = pe.Problem(pe.Linear(1, 1), steps=4, noise_cov=1, control_cost=1)
     plan = pe.EP(walk).plan([0])
     pe.plot.plan(plan, walk, simulated(walk, [0], 5000), coverage=0.6827, ax=ax)
-    steps, edge = ax.collections[0].get_paths()[0].vertices.T
-    np.testing.assert_allclose(np.abs(edge), np.sqrt(steps), rtol=0.08)
+    for band, tolerance in zip(ax.collections[:2], (1e-3, 0.08), strict=True):  # by cov; simulated
+        steps, edge = band.get_paths()[0].vertices.T
+        np.testing.assert_allclose(np.abs(edge), np.sqrt(steps), rtol=tolerance)
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), plan.mean[:, 0])
+
+
+def test_the_ellipses_hold_95_percent_by_the_plans_covariance(ax):
+    walk = pe.Problem(pe.Linear(np.eye(2), np.eye(2)), steps=4, noise_cov=(1, 9), control_cost=1)
+    pe.plot.paths(simulated(walk, [0, 0]), walk, plan=pe.EP(walk).plan([0, 0]), ax=ax)
+    x, y = ax.lines[-1].get_data()
+    np.testing.assert_allclose(x**2 / 4 + y**2 / 36, 5.9915, rtol=1e-4)
 
 
 def test_end_states_lie_over_the_end_cost(ax):

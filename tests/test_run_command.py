@@ -9,7 +9,7 @@ from pathep.commands import main
 
 
 def test_it_prints_success_with_its_interval_cost_and_time(capsys):
-    assert main(["run", "slalom"]) == 0
+    assert main(["run", "slalom", "--margin", "3"]) == 0
     printed = capsys.readouterr().out
     pattern = r"success ([\d.]+)% \(95% interval ([\d.]+)% to ([\d.]+)%\), mean cost ([\d.]+)"
     success, low, high, cost = map(float, re.search(pattern, printed).groups())

@@ -59,34 +59,67 @@ struct Settings {
   } response;
 
   struct Margins {
-    double price = 3;
-    double stiffening = 3;
-    double accuracy = 1e-2;
-    int longest_period = 8, periods_in_window = 4;
+    // A margin gives way at this many times the multiplier that the costs could give its row. Each
+    // deviation that it loses adds that many such forces, about as the risk's slope grows.
+    double price = 2, stiffening = 6;
+    // The first step's, on a row that the control moves at once: no later step can make up for it.
+    double price_at_once = 100;
+    double least_length = 0.1;  // of the noise; an actuator's price counts in no less than this
+    double accuracy = 3e-3;     // deviations; to lose less is not to give way
+
+    // The first plan and its tube take turns so many times, or until no back-off changes by more.
     int first_rounds = 6;
     double settled = 0.05;
+    // Then the multipliers are looked at every so many calls, and so often in a window at least.
+    // The newest have this share, which averages out the noise.
+    int longest_period = 8, periods_in_window = 4;
     double least_share = 0.25;
   } margins;
 
   struct Tube {
-    double largest_inset = 0.49;
-    int least_lookahead = 100, most_riccati_steps = 300;
-    double growth_in_conflict = 2;
-    double least_stake = 1e-9, least_say = 1e-2, least_effort = 1e-6, stiffest = 1e8;
-    double most_of_gap = 2, retreat = 4, share_of_room = 0.9, least_room = 1.2, largest_use = 10;
+    double largest_inset = 0.49;    // of an interval, from each end, so that the bounds never cross
+    int least_lookahead = 100;      // steps; past a short horizon, most loops have settled by then
+    double growth_in_conflict = 2;  // of the pressure at one look; more is the margins' own price
+    // A stake, weight × σ², counts from this share of all, and is nothing below that many λ.
+    double least_say = 1e-2, least_stake = 1e-9;
+    // The effort's weight is at least this, and the stiffest row's over that, for the Riccati
+    // recursion's digits.
+    double least_effort = 1e-6, stiffest = 1e8;
+    // The barrier is (back-off / room) to this power, which is next to nothing for a far limit.
     int barrier_power = 8;
-    double sensitivity = 0.3, longest_step = 5;
-    double drift = 0.7, accuracy = 0.1;
+    double largest_use = 10;  // of that ratio, so that it cannot overflow
+    // Room is this share of what there is, and at least that many times the least back-off.
+    double share_of_room = 0.9, least_room = 1.2;
+    // A plan may give a pressed row this many more back-offs of room. As that is a guess, the
+    // barrier of a gap stops at so many times the pressure.
+    double retreat = 4, most_of_gap = 2;
+    double sensitivity = 0.3;  // −∂log σ/∂log weight: ¼ for an integrator, ⅜ for a double one
+    // In the log of a weight: the longest step, the error that starts a fit, and that which ends
+    // it.
+    double longest_step = 5, drift = 0.7, accuracy = 0.1;
     int most_iterations = 30;
-    double steady = 0.01, settled = 1e-8;
+    double steady = 0.001;  // a later back-off that changes by less is left as it is
+    // The recursions of a fit stop at this relative change, or after so many steps.
+    double settled = 1e-8;
+    int most_riccati_steps = 300;
+    // The same between fits, where the last stage changes from step to step.
+    double stale_riccati = 1e-3;
+    int following_riccati_steps = 30;
   } tube;
 
   struct TerminalSet {
+    // It looks 2^doublings steps ahead, and keeps at most so many samples of each limit, which
+    // differ by at least that share.
     int doublings = 10, samples = 8;
+    double distinct = 0.05;
+    // A row's room is at least so many deviations, and is renewed when it changes by that factor.
     double least_room = 10, stale_room = 2;
-    double share_of_effort = 1e-3;
-    double distinct = 0.05, price = 3, softest = 0.01, most_lost = 0.2;
-    double settled_riccati = 1e-10;
+    double share_of_effort = 1e-3;  // on the control itself: it decides only where no limit is near
+    double settled_riccati = 1e-10;  // finer than the effort, or an unstable zero would go unseen
+    // Its margins are this much dearer than a step's, as each stands for many steps. Their
+    // stiffening counts in no less than that share of the room, as no limit bounds their depth.
+    double price = 3, softest = 0.01;
+    double most_lost = 0.2;  // of a back-off in the window's later half, before the horizon grows
   } terminal_set;
 
   // Lengths are in deviations of the row concerned.

@@ -36,25 +36,28 @@ bool EpController::is_brief() const {
 
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
   int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
-  
+
   Outcome outcome;
   if (!looks_further_at(initial.step)) {
     further_.reset();
     outcome = modes_.solve(initial, Effort::kRealTime, budget);
-    if (modes_.sqp(0).qp().is_short_sighted(outcome) && budget >= kSettings.interior_point.least_budget) {
+    if (modes_.sqp(0).qp().is_short_sighted(outcome) &&
+        budget >= kSettings.interior_point.least_budget) {
       further_.emplace(longer());
       further_since_ = initial.step;
     }
   }
   if (further_) outcome = further_->solve(initial, Effort::kRealTime, budget);
-  
+
   in_use().first_control(control);
   return outcome;
 }
 
 Plan EpController::make_plan(const InitialCondition& initial) {
   const auto solve = [&](Modes& modes, Modes* running) {
-    if (running != nullptr && running->sqp(0).qp().covers(initial.step)) modes.sqp(0).qp().hold_margins_of(running->sqp(0).qp());
+    if (running != nullptr &&
+        (running->sqp(0).qp().covers(initial.step) || problem().steps == kEndless))
+      modes.sqp(0).qp().hold_margins_of(running->sqp(0).qp());
     int budget = kSettings.ep.most_sweeps;
     return modes.solve(initial, Effort::kConverged, budget);
   };

@@ -27,9 +27,7 @@ class EpController final : public Controller {
  private:
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Plan make_plan(const InitialCondition& initial) override;
-  MarginKept find_margin_kept() override {
-    return in_use().sqp(0).margin_kept();
-  }
+  MarginKept find_margin_kept() override { return in_use().sqp(0).margin_kept(); }
   void forget() override { modes_.forget(), further_.reset(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
   void archive_solver(Archive& archive) override;
@@ -44,7 +42,7 @@ class EpController final : public Controller {
   // Once the horizon has proved too short, a longer one takes over for as many steps as it has.
   std::shared_ptr<const Transcription> longer_;
   std::optional<Modes> further_;
- Step further_since_ = 0;
+  Step further_since_ = 0;
 };
 
 }  // namespace pathep

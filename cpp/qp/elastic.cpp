@@ -28,43 +28,40 @@ std::optional<int> rank_below(Chain& chain, const Rows& rows, int rank) {
 
 }  // namespace
 
-// From where EP stalled, springs draw each row within reach toward its bounds. Returns the largest
-// pivot of the cost alone. Clipping the controls as well saves iterations, unless it loses an
-// unstable plant.
+// From where EP stalled, springs draw each row within reach toward its bounds. The controls are
+// clipped only if they were outside their limits, as that may lose an unstable plant. Returns the
+// largest pivot of the cost alone.
 double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorView& start) {
   NewtonSteps& path = method_.path();
   auto stiffness = path.rows(NewtonSteps::kStiffness), force = path.rows(NewtonSteps::kForce);
   const auto values = path.rows(NewtonSteps::kValue);
-  const auto excess = [&](const Site& site) {  // in unit deviations
+  chain.propagate_means(start);
+  path.begin(chain, start);
+  stiffness = force = 0;
+  const double curvature = path.factorise(chain, 1, 0);
+  const auto excess = [&](const Site& site, Interval Row::* interval) {  // in unit deviations
     const Row& row = rows[chain.index(site)];
     if (!has_sides(row, site)) return -kInfinity;
-    return row.bounds.excess(values[chain.index(site)]) / std::sqrt(reference_variance(row, site));
+    return (row.*interval).excess(values[chain.index(site)]) /
+           std::sqrt(reference_variance(row, site));
   };
-  const auto worst_excess = [&] {
-    double worst = 1;
-    chain.for_each_site([&](int, const Site& site) { worst = std::max(worst, excess(site)); });
-    return worst;
+  double worst = 1;
+  bool clips = false;
+  chain.for_each_site([&](int, const Site& site) {
+    worst = std::max(worst, excess(site, &Row::bounds));
+    clips |= rows[chain.index(site)].rank >= kActuatorRank && excess(site, &Row::limit) > 1;
+  });
+  chain.for_each_site([&](int, const Site& site) {
+    const std::size_t index = chain.index(site);
+    if (!(excess(site, &Row::bounds) > -kElastic.certified_radius * worst)) return;
+    stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
+    force[index] = stiffness[index] * (rows[index].bounds.clamp(values[index]) - values[index]);
+  });
+  path.factorise(chain, 1 / curvature, 1);
+  const auto limit_of = [&](std::size_t index) {
+    return clips && rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
   };
-  chain.propagate_means(start);
-  double curvature = 0;
-  for (const bool clips : {true, false}) {
-    path.begin(chain, start);
-    stiffness = force = 0;
-    curvature = path.factorise(chain, 1, 0);
-    const double reach = kElastic.certified_radius * worst_excess();
-    chain.for_each_site([&](int, const Site& site) {
-      const std::size_t index = chain.index(site);
-      if (!(excess(site) > -reach)) return;
-      stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
-      force[index] = stiffness[index] * (rows[index].bounds.clamp(values[index]) - values[index]);
-    });
-    path.factorise(chain, 1 / curvature, 1);
-    const auto limit_of = [&](std::size_t index) {
-      return clips && rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
-    };
-    path.take_clipped_step(chain, std::cref(limit_of));
-    if (worst_excess() < kElastic.certified_radius * reach) break;
-  }
+  path.take_clipped_step(chain, std::cref(limit_of));
   return curvature;
 }
 
@@ -102,6 +99,7 @@ bool ElasticSolver::relax_limits(Rows& rows) {
     const double move = (1 + kElastic.limit_room) * violation + tolerance;
     end_of(row.bounds, side.scale) = side.bound - move / side.scale;
     row.limit = hull(row.limit, row.bounds);
+    row.margin_force = kInfinity;
     broken |= !row.is_past_horizon &&
               violation > std::max(kElastic.violation / kElastic.tolerance * side.tolerance,
                                    16 * tolerance);
@@ -112,34 +110,40 @@ bool ElasticSolver::relax_limits(Rows& rows) {
 
 // The least violation may end on the limit for good, where noise breaks it again, as the way inside
 // can lead further out at first. So a limit that must break is measured from its bounds instead.
-bool ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank,
+void ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank,
                                      double curvature, int& budget) {
-  const auto is_moved = [&](std::size_t index) {
-    return relaxed[index].limit.lower != rows[index].limit.lower ||
-           relaxed[index].limit.upper != rows[index].limit.upper;
+  const auto is_broken = [&](std::size_t index) {
+    return rows[index].rank == rank && broken_[index % broken_.size()];
   };
+
+  const auto values = method_.path().rows(NewtonSteps::kValue);
   std::fill(broken_.begin(), broken_.end(), false);
-  bool has_margins = false;
+  double depth = 0;  // in deviations; far outside, the margins make no difference
   chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
-    if (rows[index].rank != rank || !is_moved(index) || rows[index].margin_force == kInfinity)
-      return;
-    has_margins = broken_[index % broken_.size()] = rank < kActuatorRank;
+    const double excess = rows[index].limit.excess(values[index]);
+    if (rows[index].rank != rank || !(excess > 0) || rows[index].margin_force == kInfinity) return;
+    broken_[index % broken_.size()] = true;
+    depth = std::max(depth, excess / rows[index].deviation);
   });
-  if (!has_margins) return true;
+  if (rank >= kActuatorRank || depth == 0 || depth > kElastic.certified_radius) return;
   list_sides(chain, relaxed, [&](const Row& row, double unit, auto add) {
     const std::size_t index = &row - relaxed.data();
-    if (broken_[index % broken_.size()] && row.rank == rank)
-      return add(rows[index].bounds, 1 / unit, 0, 0);
+    if (is_broken(index)) return add(rows[index].bounds, 1 / unit, 0, 0);
     if (row.is_hard() && row.rank >= rank) add(row.limit, kInfinity, 0, 0);
   });
-  const bool converged = method_.minimise_violation(chain, curvature, budget);
+  if (!method_.minimise_violation(chain, curvature, budget)) return;
+  bool goes_further = false;
   chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
-    if (broken_[index % broken_.size()] && rows[index].rank == rank) relaxed[index] = rows[index];
+    goes_further |= is_broken(index) && relaxed[index].limit.excess(values[index]) >
+                                            kSettings.margins.accuracy * rows[index].deviation;
+  });
+  if (!goes_further) return;
+  chain.for_each_site([&](int, const Site& site) {
+    if (is_broken(chain.index(site))) relaxed[chain.index(site)] = rows[chain.index(site)];
   });
   relax_limits(relaxed);
-  return converged;
 }
 
 Status ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
@@ -157,7 +161,7 @@ Status ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& st
     if (!relax_limits(relaxed)) continue;
     broken = true;
     proved = proved || method_.has_certificate(chain);
-    converged &= head_for_margins(chain, rows, relaxed, *rank, curvature, budget);
+    head_for_margins(chain, rows, relaxed, *rank, curvature, budget);
   }
 
   // A barrier of weight λ keeps about as far from a bound as EP does.

@@ -36,7 +36,7 @@ class ElasticSolver {
   template <class Choose>
   void list_sides(Chain& chain, const Rows& rows, Choose choose);
   bool relax_limits(Rows& rows);
-  bool head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature,
+  void head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature,
                         int& budget);
 
   ChainShape shape_;

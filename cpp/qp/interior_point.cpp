@@ -47,15 +47,17 @@ void InteriorPoint::start_centred(double mu, double length) {
     const double gap = state_(i, kGap), width = sides_[i].width;
     const double room = width > 0 ? std::min(length, width / 4) : length;
     double slack = std::max({std::abs(gap), kMethod.start_slack * room, tolerance(i)});
-    double violation = 0;
-    if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = price
-      const double least = mu / sides_[i].price;
+    double violation = 0, spare = kInfinity;
+    const double price = sides_[i].price, curvature = state_(i, kCurvature) = sides_[i].curvature;
+    if (i < elastic_) {  // slack − violation = gap, and μ/slack + μ/violation = about the price
+      const double raised = price / 2 + std::sqrt(square(price / 2) + curvature * mu),
+                   least = mu / raised;
       const double sum = std::hypot(least, gap / 2) + std::abs(gap) / 2;
       slack = least + sum, violation = least + least * (least / sum);
       if (gap < 0) std::swap(slack, violation);
+      spare = mu / violation + curvature * (violation - least);
     }
-    const double curvature = state_(i, kCurvature) = sides_[i].curvature;
-    state_.row(i).head<4>() << slack, mu / slack, violation, mu / violation + curvature * violation;
+    state_.row(i).head<4>() << slack, mu / slack, violation, spare;
   }
 }
 
@@ -220,6 +222,7 @@ bool InteriorPoint::minimise_cost(Chain& chain, Effort effort, int& budget) {
     const double depth = std::max(violation(i), 0.0);
     if (i < elastic_) total += (sides_[i].price + sides_[i].curvature * depth) * depth;
   }
+
   start_centred(std::max(total, 1.0), length_);
   return iterate(chain, effort, budget);
 }

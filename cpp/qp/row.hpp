@@ -22,13 +22,14 @@ struct Row {
   double price = kInfinity;  // of a unit of violation, over λ; finite for a soft limit
   // Between the bounds and the limit, the multiplier is margin_force + depth / margin_compliance.
   double margin_force = kInfinity, margin_compliance = 0;
+  double deviation = 0;  // that the margin counts in
   int rank = 0;
   bool is_past_horizon = false;  // the solvers hold it, but to miss it breaks no limit
 
   bool is_hard() const { return price == kInfinity; }
   // Whether the row has given up part of its margin at z.
   bool yields_at(double z) const {
-    return bounds.excess(z) > kSettings.margins.accuracy * margin_force * margin_compliance;
+    return bounds.excess(z) > kSettings.margins.accuracy * deviation && margin_force < kInfinity;
   }
 };
 

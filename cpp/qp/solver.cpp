@@ -85,7 +85,8 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
     if (stalls >= stall_limit) return false;
 
     due = std::max(report.unsettled, 1);
-    if (may_narrow && report.residual <= ep.nearly_settled) due = std::min(due, ep.nearest_stages);
+    if (may_narrow && !heeds_far_stages_ && report.residual <= ep.nearly_settled)
+      due = std::min(due, ep.nearest_stages);
     checkpoint();
   }
   return false;
@@ -122,9 +123,12 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
       elastic_.write_solution(chain, relaxed_);
       state_.sites_fitted = false;
       state_.has_means = true;
+    } else if (outcome.status == Status::kNotConverged && means_keep_limits(chain, rows, start)) {
+      outcome.status = Status::kOk;  // EP has finished what the fall-back could not
     }
   }
   state_.settled = converged;
+  heeds_far_stages_ = false;
   state_.sites_finite = chain.noise_mean(0).allFinite();
   if (outcome.status == Status::kOk && (last_sweep_.immovable_outside || state_.fell_back)) {
     complete_means(chain, start);  // a row that no control moves is its own certificate
@@ -132,6 +136,7 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
   }
   state_.may_yield = state_.may_yield && any_yields(chain, rows);
   outcome.work.margins_relaxed = state_.may_yield || outcome.status == Status::kInfeasible;
+
   outcome.work.sweeps = first_budget - budget;
   outcome.work.residual = state_.sites_fitted ? last_sweep_.residual : 0;
   outcome.work.fell_back = state_.fell_back;

@@ -17,6 +17,8 @@ class Solver {
   Outcome solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort, bool warm,
                 int due, int& budget);
 
+  // The next solve settles the far stages as well as the near ones.
+  void heed_far_stages() { heeds_far_stages_ = true; }
   // After the sites of `other` have been taken over.
   void inherit(const Solver& other) {
     state_.sites_finite = other.state_.sites_finite, state_.settled = other.state_.settled;
@@ -44,7 +46,7 @@ class Solver {
     bool has_means = false;
   };
 
-  bool has_rate_rows_;
+  bool has_rate_rows_, heeds_far_stages_ = false;
   ElasticSolver elastic_;
   Rows relaxed_;
   State state_;

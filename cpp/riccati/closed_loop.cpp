@@ -67,6 +67,24 @@ void ClosedLoop::step_back(const K& k, Chain& chain, const Stage& stage,
   k.congruence(matrix_.data(), stage.transposed, chain.coupled_block(), product_.data());
 }
 
+bool ClosedLoop::is_near_settled(double tolerance) const {
+  for (int j = 0; j < states_; ++j) {
+    const double now = matrix_[j * (padded_ + 1)];
+    if (!(std::abs(now - settled_[j * (padded_ + 1)]) <= tolerance * std::abs(now))) return false;
+  }
+  return true;
+}
+
+bool ClosedLoop::is_settled(Chain& chain, const FeedbackWeights& weights, double tolerance) {
+  matrix_ = settled_;
+  const Stage last = stage(chain, chain.length() - 1);
+  with_kernels(padded_, [&](auto k) {
+    step_back(k, chain, last, weights);
+    add_weights(k, chain, last, weights);
+  });
+  return is_near_settled(tolerance);
+}
+
 void ClosedLoop::settle(Chain& chain, const FeedbackWeights& weights, int most_steps,
                         double tolerance) {
   std::fill(matrix_.begin(), matrix_.end(), 0.0);
@@ -78,12 +96,10 @@ void ClosedLoop::settle(Chain& chain, const FeedbackWeights& weights, int most_s
     for (int step = 0; step < most_steps && !steady; ++step) {
       pace(k, last, noises_, pacer);
       add_weights(k, chain, last, weights);
-      steady = true;
       for (int j = 0; j < states_; ++j) {
-        const double now = matrix_[j * (padded_ + 1)];
-        if (!(now < kOverflowing)) return;
-        steady &= std::abs(now - settled_[j * (padded_ + 1)]) <= tolerance * std::abs(now);
+        if (!(matrix_[j * (padded_ + 1)] < kOverflowing)) return;
       }
+      steady = is_near_settled(tolerance);
       k.copy(settled_.data(), matrix_.data(), k.size());
       step_back(k, chain, last, weights);
     }

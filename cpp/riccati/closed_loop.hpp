@@ -40,6 +40,8 @@ class ClosedLoop {
 
   // Repeats the last stage's Riccati step from zero, until it changes by less than `tolerance`.
   void settle(Chain& chain, const FeedbackWeights& weights, int most_steps, double tolerance);
+  // Whether the last stage is still, within that tolerance, the one that it settled on.
+  bool is_settled(Chain& chain, const FeedbackWeights& weights, double tolerance);
   // Goes on from there through the earlier stages.
   void pass_back(Chain& chain, const FeedbackWeights& weights);
   // Takes the gains of the chain's own backward pass instead.
@@ -59,6 +61,7 @@ class ClosedLoop {
   Stage stage(Chain& chain, int i);
   template <class K>
   void add_weights(const K& k, Chain& chain, const Stage& stage, const FeedbackWeights& weights);
+  bool is_near_settled(double tolerance) const;
   template <class K>
   void step_back(const K& k, Chain& chain, const Stage& stage, const FeedbackWeights& weights);
   template <class K>

@@ -8,8 +8,9 @@ namespace pathep {
 
 bool TightenedLimits::need_plan(const Transcription& transcription) {
   const Problem& problem = transcription.problem();
-  return transcription.margins().of_states > 0 && problem.limits_states() &&
-         (transcription.has_tube() || problem.nonlinear || !problem.constraints.empty());
+  return transcription.has_tube() ||
+         (transcription.margins().of_states > 0 && problem.limits_states() &&
+          (problem.nonlinear || !problem.constraints.empty()));
 }
 
 TightenedLimits::TightenedLimits(const Transcription& transcription)

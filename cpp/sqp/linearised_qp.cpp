@@ -117,6 +117,21 @@ bool LinearisedQp::write_row(int i, int index, const Path& nominal, const Linear
   return changed;
 }
 
+void LinearisedQp::write_end_row(int index, int state, Interval limit, const Path& nominal) {
+  const int last = chain_.length() - 1;
+  for (int i = 0; i < last; ++i) {
+    if (!row(i, index).limit.is_open()) clear_row(i, index);
+  }
+  write_row(last, index, nominal,
+            {nominal.states()(last + 1, state),
+             Vector::Unit(transcription_->problem().states, state),
+             limit,
+             {kEndCost, 0},
+             {}});
+  rows_[chain_.index(last, index)].is_past_horizon = true;
+  chain_.site(last, index).distrust();
+}
+
 void LinearisedQp::clear_row(int i, int index) {
   chain_.site(i, index) = {};
   chain_.touch(i);

@@ -42,6 +42,9 @@ class LinearisedQp : public HorizonQp {
   // The site keeps its place in g, so it moves with the bound when the row turns. Returns whether
   // the row changed.
   bool write_row(int i, int index, const Path& nominal, const LinearisedRow& given);
+  // Holds one entry of the last state inside an interval, by a margin alone: to miss it is no
+  // failure.
+  void write_end_row(int index, int state, Interval limit, const Path& nominal);
   // Leaves a row open, with no site and no back-off, until it is written again.
   void clear_row(int i, int index);
   // Adds a second derivative of the Lagrangian in entry j of (x[i+1], u[i]), if it is positive.

@@ -28,6 +28,7 @@ void Sqp::forget(bool keep_margins) {
   elastic_mode_.leave(qp_);
   qp_.forget(keep_margins);
   last_ = {};
+  calls_waited_ = 0;
   has_guess_ = interrupted_ = false;
 }
 
@@ -76,11 +77,12 @@ Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int
   const int first_budget = budget;
   const Step moved = initial.step - qp_.front();
 
+  qp_.restart_after_update(budget >= kSettings.interior_point.least_budget);
   if (!linearisers_.empty()) move_nominal(initial);
   const bool warm = qp_.move_to(initial);
   last_ = {};
   iterate(effort, warm, stages_due(moved), budget);
-  settle_margins(effort, budget);
+  settle_margins(effort, !warm, budget);
   if (qp_.first_contradiction() >= 0) last_.status = Status::kInfeasible;
   if (last_.status != Status::kOk) last_.diagnosis = diagnose();
   last_.work.sweeps = first_budget - budget;
@@ -89,25 +91,39 @@ Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int
   return last_;
 }
 
-void Sqp::settle_margins(Effort effort, int& budget) {
+void Sqp::settle_margins(Effort effort, bool is_cold, int& budget) {
   const auto solve_again = [&] {
+    solver_.heed_far_stages();
     const bool warm = last_.status != Status::kInfeasible || !linearisers_.empty();
-    iterate(effort, warm, qp_.chain().length(), budget);
+    iterate(effort, warm, qp_.chain().length(), budget, is_cold);
+  };
+  const auto reprice = [&] {
+    if (!last_.work.margins_relaxed || last_.status != Status::kOk || budget <= 0) return;
+    if (qp_.reprice_margins()) solve_again();
   };
   const bool is_first = qp_.is_in_first_rounds();
-  while (qp_.is_in_first_rounds() && budget > 0) {
+  reprice();
+  while (qp_.is_in_first_rounds()) {
+    // A solve that its budget cut short goes on in the next calls, but is not waited for long.
+    const bool is_cut = budget <= 0 && last_.status == Status::kNotConverged;
+    if (is_cut && ++calls_waited_ < kSettings.margins.longest_period) break;
+    calls_waited_ = 0;
     solver_.complete_means(qp_.chain(), qp_.start());
-    if (qp_.fit_margins(last_)) solve_again();
-  }
-  if (last_.work.margins_relaxed && last_.status == Status::kOk && budget > 0 &&
-      qp_.reprice_margins())
+    if (!qp_.fit_margins(last_)) break;
+    if (budget <= 0) {
+      if (last_.status == Status::kOk) last_.status = Status::kNotConverged;
+      break;
+    }
     solve_again();
-  if (!is_first && effort == Effort::kRealTime && last_.status == Status::kOk)
+    reprice();
+  }
+  if (!is_first && effort == Effort::kRealTime && (last_.status == Status::kOk || budget <= 0))
     qp_.refresh_margins(last_.work.margins_relaxed);
 }
 
 void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
   const bool fell_back = last_.work.fell_back;
+  if (qp_.is_held_by_terminal_set()) solver_.heed_far_stages();
   last_ = solver_.solve(qp_.chain(), qp_.rows(), qp_.start(), effort, warm, due, budget);
   last_.work.fell_back |= fell_back;
 }
@@ -139,7 +155,8 @@ Change Sqp::linearise(const Iterate& iterate, bool live_responses, bool all_resp
         const Change own = lineariser->refit(qp_, iterate);
         change = {change.altered || own.altered, std::max(change.residual, own.residual)};
       }
-      qp_.finish_rows(live_responses && (all_responses || iterate.iteration == 0));
+      qp_.finish_rows(live_responses && (all_responses || iterate.iteration == 0),
+                      live_responses && all_responses);
       return change;
     } catch (const OutsideDomain&) {
       if (iterate.iteration == 0 || retreats == kSqp.most_backtracks) throw;
@@ -243,11 +260,13 @@ bool Sqp::stays_infeasible(Effort effort, int& budget) {
   return true;
 }
 
-void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
+void Sqp::iterate(Effort effort, bool warm, int due, int& budget, bool thorough) {
   if (linearisers_.empty()) return solve_qp(effort, warm, due, budget);
   const Transcription& transcription = qp_.transcription();
   const bool converges = effort == Effort::kConverged, fresh = !warm || has_guess_;
-  const Settings::Sqp::Stop& final = converges ? kSqp.converged : warm ? kSqp.warm : kSqp.cold;
+  const Settings::Sqp::Stop& final = converges           ? kSqp.converged
+                                     : warm && !thorough ? kSqp.warm
+                                                         : kSqp.cold;
   // A cold start first comes to rest roughly, and is then pushed off any saddle.
   bool perturbs = std::exchange(may_be_saddle_, false) && transcription.refits_stage_costs();
   has_guess_ = settled_ = false;
@@ -257,7 +276,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget) {
        ++iteration) {
     const Iterate iterate{nominal_, fresh && iteration == 0, iteration, effort,
                           iteration == restarted};
-    const bool all = fresh || converges;
+    const bool all = fresh || converges || thorough;
     const int live = all ? kSqp.live_responses_cold : kSqp.live_responses_warm;
     const Change change = linearise(iterate, iteration - restarted < live, all);
     const bool solves = iteration == 0 || change.altered;
@@ -387,7 +406,7 @@ void Sqp::archive(Archive& archive) {
   solver_.archive(archive);
   nominal_.archive(archive);
   for (auto& lineariser : linearisers_) lineariser->archive(archive);
-  archive(last_, has_guess_, may_be_saddle_, interrupted_);
+  archive(last_, calls_waited_, has_guess_, may_be_saddle_, interrupted_);
 }
 
 }  // namespace pathep

@@ -42,9 +42,10 @@ class Sqp {
   };
 
   Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
-  void settle_margins(Effort effort, int& budget);
+  void settle_margins(Effort effort, bool is_cold, int& budget);
   void solve_qp(Effort effort, bool warm, int due, int& budget);
-  void iterate(Effort effort, bool warm, int due, int& budget);
+  // With `thorough`, a warm start goes on for as long as a cold one.
+  void iterate(Effort effort, bool warm, int due, int& budget, bool thorough = false);
   void read_solution();
   double cost_of(const Path& path) const;
   void solve_subproblem(Effort effort, bool warm, int due, int& budget);
@@ -69,6 +70,7 @@ class Sqp {
   Relaxation relaxation_;
   ElasticMode elastic_mode_;
   Outcome last_;
+  int calls_waited_ = 0;
   bool has_guess_ = false, may_be_saddle_ = false, interrupted_ = false, settled_ = true;
 };
 

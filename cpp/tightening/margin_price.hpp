@@ -9,13 +9,18 @@
 
 namespace pathep {
 
+struct MarginPrice {
+  double of_deviation = 0;  // over λ; 0 until it is known
+  double noise = 0;         // the most that a pressed row's deviation is, in its unit deviations
+};
+
 class MarginPricer {
  public:
   explicit MarginPricer(const ChainShape& shape)
       : factors_(paced_vector<decltype(factors_)>(std::size_t(shape.rows) * shape.capacity)) {}
 
-  // Over λ. It takes a pass over the chain without its sites, and then puts them back.
-  double price(const PlannedRows& plan, const VectorView& start, double margin);
+  // It takes a pass over the chain without its sites, and then puts them back.
+  MarginPrice price(const PlannedRows& plan, const VectorView& start, double margin);
 
  private:
   std::vector<std::pair<double, double>> factors_;

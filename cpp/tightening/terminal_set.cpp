@@ -60,8 +60,9 @@ bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
         kSet.least_room *
         std::max({tube.deviation(last, index), plan.responses[chain.index(last, index)].deviation,
                   std::sqrt(row.unit_variance)});
-    const double room =
-        std::min(std::max(reach, least), std::max(transcription_->limits().room_at_rest(index, row.limit), least / kSet.least_room));
+    const double room = std::min(
+        std::max(reach, least),
+        std::max(transcription_->limits().room_at_rest(index, row.limit), least / kSet.least_room));
     new_rooms_[index] = row.is_hard() && room > 0 ? room : kInfinity;
     changed |= std::max(new_rooms_[index], rooms_[index]) >
                kSet.stale_room * std::min(new_rooms_[index], rooms_[index]);
@@ -148,7 +149,8 @@ bool TerminalSet::take_samples(int source, int levels, double distinct) {
     if (!(std::min(size_of(direction), size_of(direction - last)) > distinct * largest)) continue;
     if (count - count_ == kSet.samples) return false;
     directions_.col(count) = direction;
-    samples_[count++] = {source, steps_at(level), rows_at(level)(n, source) - direction.dot(origin_)};
+    samples_[count++] = {source, steps_at(level),
+                         rows_at(level)(n, source) - direction.dot(origin_)};
   }
   count_ = count;
   return true;

@@ -1,6 +1,7 @@
 // Where a plan may end: the states from which a linear feedback brings the plant to rest within the
-// linear limits. That is Gilbert and Tan's admissible set, sampled at steps 1, 2, 3, 4, 6, 8, … past the
-// end. The feedback seeks no target, so every state of rest within the limits is in the set.
+// linear limits. That is Gilbert and Tan's admissible set, sampled at steps 1, 2, 3, 4, 6, 8, …
+// past the end. The feedback seeks no target, so every state of rest within the limits is in the
+// set.
 #pragma once
 
 #include <Eigen/Cholesky>
@@ -42,8 +43,8 @@ class TerminalSet {
   bool measure_rooms(const PlannedRows& plan, const Tube& tube);
   void find_feedback(Chain& chain);
   auto rows_at(int level) { return rows_.middleCols(level * rooms_.size(), rooms_.size()); }
- int look_ahead(Step most_steps);
- bool take_samples(int source, int levels, double distinct);
+  int look_ahead(Step most_steps);
+  bool take_samples(int source, int levels, double distinct);
 
   const Transcription* transcription_;
   Vector rooms_, new_rooms_;

@@ -64,8 +64,8 @@ void Tube::forget() {
   std::fill(limits_.begin(), limits_.end(), Limit{});
   deviations_.row(steady_from_ = 0).setZero();
   stages_ = 1;
- 
- effort_ = unplanned_share_ = 0;
+
+  effort_ = unplanned_share_ = 0;
   fitted_ = false;
 }
 
@@ -99,7 +99,8 @@ void Tube::observe(const PlannedRows& plan, double share, bool in_conflict) {
         const double pinning = site.precision * reference_variance(row, site);
         seen.pinned += pinning / (1 + pinning);
         gap = std::min(gap, std::max(-row.limit.excess(site.mean), 0.0));
-        seen.half_width = std::min(seen.half_width, transcription_->limits().room_at_rest(index, row.limit));
+        seen.half_width =
+            std::min(seen.half_width, transcription_->limits().room_at_rest(index, row.limit));
         seen.margin = transcription_->margins().of_rank(row.rank);
         seen.least_deviation = std::max(seen.least_deviation, response.deviation);
         if (row.rank >= kActuatorRank) continue;
@@ -146,14 +147,19 @@ double Tube::find_wanted_weights() {
         kTube.retreat * std::max(share, limit.pinned) * limit.margin * limit.largest;
     const double back_off = limit.margin * limit.largest;
     const auto use_of = [&](double room) {
-      room = std::max(kTube.share_of_room * room, kTube.least_room * limit.margin * limit.least_deviation);
+      room = std::max(kTube.share_of_room * room,
+                      kTube.least_room * limit.margin * limit.least_deviation);
       return back_off > 0 ? std::min(back_off / room, kTube.largest_use) : 0;
     };
-    const double of_width = std::pow(use_of(limit.half_width), kTube.barrier_power), of_gap = std::pow(use_of(limit.gap + retreat), kTube.barrier_power);
+    const double of_width = std::pow(use_of(limit.half_width), kTube.barrier_power),
+                 of_gap = std::pow(use_of(limit.gap + retreat), kTube.barrier_power);
     const double soft = 1 / (1 + of_gap / kTube.most_of_gap);
     const double barrier = total * (of_width + of_gap * soft);
-    double deviation = std::min(limit.typical, kTube.largest_use * std::max(std::min(limit.half_width, limit.gap) / limit.margin, limit.least_deviation));
- if (limit.least_deviation == 0 && limit.largest < kLargestDeviation) deviation = limit.typical;
+    double deviation =
+        std::min(limit.typical,
+                 kTube.largest_use * std::max(std::min(limit.half_width, limit.gap) / limit.margin,
+                                              limit.least_deviation));
+    if (limit.least_deviation == 0 && limit.largest < kLargestDeviation) deviation = limit.typical;
     if (slope > 0)
       deviation = std::max(deviation,
                            std::min(kTube.least_say * total / slope,
@@ -221,7 +227,7 @@ bool Tube::visit(int i, const MatrixView& /*covariance*/, const VectorView& rows
   }
   effort_ += last_effort_ = noises.sum();
   stages_ = i + 1;
- 
+
   // It has settled if the later half of the steps has added next to nothing.
   if (varies_ || i <= transcription_->shape().states || (i & (i - 1)) != 0) return true;
   return ((deviations_.row(i) - deviations_.row(i / 2)).array().abs() >
@@ -271,8 +277,9 @@ double Tube::fit(const PlannedRows& plan) {
     propagate(plan, stages);
     summarise(plan);
   }
-  if (getenv("TD")) { printf("fit g=%.2g P=%.3g:", weights_.effort, pressure()); for (auto& l : limits_) printf(" [f %.2g w %.2g b %.3g b0 %.2g gap %.3g hw %.2g]", l.force, l.weight, l.margin*l.largest, l.margin*l.least_deviation, l.gap, l.half_width); printf("\n"); }
- fitted_ = true; double change = 0;  // against the plan's gap, as a back-off that it is far from changes nothing
+
+  fitted_ = true;
+  double change = 0;  // against the plan's gap, as a back-off that it is far from changes nothing
   Chain& chain = plan.chain;
   for (int i = 0; i < chain.length(); ++i) {
     for (int index = 0; index < std::min<int>(chain.row_count(i), deviations_.cols()); ++index) {
@@ -298,6 +305,8 @@ double Tube::fit(const PlannedRows& plan) {
 void Tube::follow(const PlannedRows& plan) {
   if (!varies_ || !fitted_) return;
   const int fitted_stages = stages_;
+  if (!loop_.is_settled(plan.chain, weights_, kTube.stale_riccati))
+    loop_.settle(plan.chain, weights_, kTube.following_riccati_steps, kTube.stale_riccati);
   propagate(plan, plan.chain.length());
   stages_ = std::max(stages_, fitted_stages);
 }
@@ -313,11 +322,15 @@ void Tube::inherit(const Tube& other, double rescale) {
 
 RowMatrix Tube::predict_covariances(const PlannedRows& plan) const {
   Chain chain = plan.chain;
-  const double share = fitted_ ? unplanned_share_ : 0;
-  for (int i = 0; i < chain.length() && share > 0; ++i) {
+  // The plan's sites stand for the feedback against the noise that it plans with, and the weights
+  // for the rest. An actuator on its bound still has its reserve.
+  for (int i = 0; i < chain.length() && fitted_; ++i) {
     for (int index = 0; index < chain.row_count(i); ++index) {
+      const double weight = index < weights_.rows.size() ? weights_.rows[index] : 0;
       double& precision = chain.site(i, index).precision;
-      precision += share * ((index < weights_.rows.size() ? weights_.rows[index] : 0) - precision);
+      if (plan.rows[chain.index(i, index)].rank >= kActuatorRank)
+        precision = std::min(precision, weight);
+      precision += unplanned_share_ * (weight - precision);
     }
   }
   chain.touch(chain.length() - 1);
@@ -330,7 +343,8 @@ RowMatrix Tube::predict_covariances(const PlannedRows& plan) const {
 
 void Tube::archive(Archive& archive) {
   loop_.archive(archive);
-  archive(fitted_, limits_, weights_.rows, weights_.effort, unplanned_share_, effort_, deviations_,  stages_, steady_from_);
+  archive(fitted_, limits_, weights_.rows, weights_.effort, unplanned_share_, effort_, deviations_,
+          stages_, steady_from_);
 }
 
 }  // namespace pathep

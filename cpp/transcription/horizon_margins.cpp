@@ -22,22 +22,41 @@ void follow_bounds(Site& site, Interval from, Interval to) {
 
 }  // namespace
 
-void HorizonQp::tighten(Row& row, Interval limit, double back_off, double deviation,
-                        bool may_yield) const {
+void HorizonQp::tighten(Row& row, const Site& site, Interval limit, double back_off,
+                        double deviation, bool may_yield) const {
   row.bounds = inset(limit, back_off);
-  may_yield &= margin_price_ > 0;
-  row.margin_force = may_yield ? margin_price_ / deviation : kInfinity;
-  row.margin_compliance = may_yield ? deviation / (kMargins.stiffening * row.margin_force) : 0;
+  row.deviation = deviation;
+  may_yield &= margin_price_.of_deviation > 0;
+  // A tiny deviation, as of a control that feedback hardly uses, would price its margin past all
+  // digits.
+  const bool has_noise = row.rank < kActuatorRank && !row.is_past_horizon;
+  const double length = has_noise
+                            ? deviation
+                            : std::max(deviation, kMargins.least_length * margin_price_.noise *
+                                                      std::sqrt(reference_variance(row, site)));
+  row.margin_force = may_yield ? margin_price_.of_deviation / length : kInfinity;
+  row.margin_compliance = may_yield ? length / (kMargins.stiffening * row.margin_force) : 0;
 }
 
-// A soft limit is a cost, and has no back-off.
+// A soft limit is a cost, and has no back-off. In real time, a small change of a later one can
+// wait.
 void HorizonQp::write_bounds(int i, int index) {
   Row& row = rows_[chain_.index(i, index)];
   const RowResponse& own = response(i, index);
-  const double held = row.is_hard() && i >= own.relative_degree ? back_off(i, index) : 0;
+  double now = deviation(i, index);
+  if (!exact_bounds_ && i > own.relative_degree &&
+      std::abs(now - row.deviation) < kSettings.tube.steady * now)
+    now = row.deviation;
+  const double held = row.is_hard() && i >= own.relative_degree
+                          ? transcription_->margins().back_off(row.rank, own, now)
+                          : 0;
   const bool is_margin = held > own.least_back_off && transcription_->has_tube();
-  tighten(row, i < own.first_movable ? Interval{} : row.limit, held,
-          state_of(i, index).deviation = deviation(i, index), is_margin);
+  tighten(row, chain_.site(i, index), i < own.first_movable ? Interval{} : row.limit, held, now,
+          is_margin);
+  if (i == 0 && state_of(i, index).on_control && is_state_limit(row)) {
+    row.margin_force *= kMargins.price_at_once;
+    row.margin_compliance /= kMargins.price_at_once;
+  }
 }
 
 void HorizonQp::rewrite_bounds(int count) {
@@ -63,6 +82,7 @@ void HorizonQp::move_terminal_sites(int from_slot) {
   for (int index = first; index < first + terminal_set_.size(); ++index) {
     chain_.site(last, index) = chain_.site_at(from + index);
     rows_[chain_.index(last, index)] = rows_[from + index];
+    if (chain_.site(last, index).precision > 0) chain_.site(last, index).distrust();
   }
 }
 
@@ -88,24 +108,35 @@ void HorizonQp::write_terminal_rows() {
       chain_.set_row(last, first + k, terminal_set_.direction(k));
     chain_.site(last, first + k).axis = -1;
     const Interval old = row.bounds;
-    const Interval limit =  given.is_hard()
+    const Interval limit = given.is_hard()
                                ? Interval{given.limit.lower - offset, given.limit.upper - offset}
                                : Interval{};
-    const double steady = std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
-    tighten(row, limit,
+    const double steady =
+        std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
+    tighten(row, chain_.site(last, first + k), limit,
             transcription_->margins().back_off(given.rank, response(last, source), steady),
             steady > 0 ? steady : std::sqrt(given.unit_variance), true);
     row.limit = terminal_set_.is_unstable() ? limit : Interval{};
     row.margin_force *= kSettings.terminal_set.price;
-    row.margin_compliance = std::max(steady, kSettings.terminal_set.softest * terminal_set_.room(source)) / (kMargins.stiffening * row.margin_force);
+    row.margin_compliance =
+        std::max(steady, kSettings.terminal_set.softest * terminal_set_.room(source)) /
+        (kMargins.stiffening * row.margin_force);
 
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
     row.unit_variance = 0;
     row.spread_share = given.spread_share;
     row.is_past_horizon = true;
- 
+
     follow_bounds(chain_.site(last, first + k), old, row.bounds);
   }
+}
+
+bool HorizonQp::is_held_by_terminal_set() {
+  const int last = chain_.length() - 1;
+  for (int index = transcription_->stage_rows(); index < chain_.row_count(last); ++index) {
+    if (chain_.site(last, index).precision > 0) return true;
+  }
+  return false;
 }
 
 // Noise costs margin at the nearest steps. Where it is lost at the later ones, or an unstable plant
@@ -117,20 +148,23 @@ bool HorizonQp::is_short_sighted(const Outcome& last) {
     for (int index = 0; index < limits_.size(); ++index) {
       const Row& own = row(i, index);
       const double mean = chain_.site(i, index).mean, lost = own.bounds.excess(mean);
-      if (is_state_limit(own) && own.yields_at(mean) && lost > kSettings.terminal_set.most_lost * (lost - own.limit.excess(mean))) return true;
+      if (is_state_limit(own) && own.yields_at(mean) &&
+          lost > kSettings.terminal_set.most_lost * (lost - own.limit.excess(mean)))
+        return true;
     }
   }
   return false;
 }
 
 void HorizonQp::price_margins() {
+  // Before any solve it is a guess, and is checked as soon as a margin gives way.
+  schedule_.since_priced = margin_price_.of_deviation == 0 ? kMargins.longest_period : 0;
   margin_price_ = pricer_.price(planned(), start_, transcription_->margins().of_states);
-  schedule_.since_priced = 0;
   rewrite_bounds(chain_.length());
   write_terminal_rows();
 }
 
-void HorizonQp::finish_rows(bool follow) {
+void HorizonQp::finish_rows(bool follow, bool exact) {
   if (std::exchange(schedule_.must_refit, false)) {
     if (transcription_->has_tube()) tube_.fit(planned());
     fit_terminal_set();
@@ -138,21 +172,30 @@ void HorizonQp::finish_rows(bool follow) {
   } else if (follow) {
     tube_.follow(planned());
   }
-  const bool all = std::exchange(all_bounds_stale_, false) || (tube_.varies() && follow);
+  exact_bounds_ = std::exchange(all_bounds_stale_, false) || exact;
+  const bool all = exact_bounds_ || (tube_.varies() && follow);
   rewrite_bounds(
       std::min(all ? chain_.length() : std::max(changing_stages_, tube_.steady_from() + 1),
                chain_.length()));
   write_terminal_rows();
-  if (margin_price_ == 0 && (transcription_->has_tube() || terminal_set_.size() > 0))
+  if (margin_price_.of_deviation == 0 && (transcription_->has_tube() || terminal_set_.size() > 0))
     price_margins();
+  exact_bounds_ = false;
 }
 
 void HorizonQp::hold_margins_of(const HorizonQp& other) {
-  if (other.is_in_first_rounds() || other.schedule_.is_makeshift) return;
+  if (other.is_in_first_rounds() || other.schedule_.is_makeshift || other.schedule_.is_lone_update)
+    return;
   tube_ = other.tube_;
   terminal_set_ = other.terminal_set_;
   schedule_ = other.schedule_;
   margin_price_ = other.margin_price_;
+}
+
+void HorizonQp::restart_after_update(bool has_time) {
+  if (!std::exchange(schedule_.is_lone_update, false) || !has_time) return;
+  forget_margins();
+  schedule_.since_update = 0;
 }
 
 bool HorizonQp::fit_terminal_set() {
@@ -163,24 +206,25 @@ bool HorizonQp::fit_terminal_set() {
 }
 
 bool HorizonQp::fit_margins(const Outcome& last) {
-  bool changed = false;
+  double change = 0;
   ++schedule_.observed;
   if (transcription_->has_tube()) {
     tube_.observe(planned(), std::max(1.0 / schedule_.observed, kMargins.least_share),
                   last.work.margins_relaxed);
-    changed =
-        (!tube_.is_fitted() || tube_.has_drifted()) && tube_.fit(planned()) > kMargins.settled;
+    if (!tube_.is_fitted() || tube_.has_drifted()) change = tube_.fit(planned());
   }
-  if (schedule_.observed <= 1) changed |= fit_terminal_set() && terminal_set_.size() > 0;
+  if (schedule_.observed <= 1 && fit_terminal_set() && terminal_set_.size() > 0) change = 1;
   schedule_.is_makeshift = last.status == Status::kInfeasible && schedule_.observed <= 1;
-  schedule_.rounds_left = changed && !schedule_.is_makeshift ? schedule_.rounds_left - 1 : 0;
+  schedule_.rounds_left =
+      change > kMargins.settled && !schedule_.is_makeshift ? schedule_.rounds_left - 1 : 0;
   all_bounds_stale_ = true;
   finish_rows(false);
-  return changed;
+  return change > kSettings.tube.steady;
 }
 
 void HorizonQp::refresh_margins(bool in_conflict) {
   ++schedule_.since_priced;
+  schedule_.since_update = std::min(schedule_.since_update + 1, kMargins.longest_period);
   const int period =
       std::clamp(chain_.length() / kMargins.periods_in_window, 2, kMargins.longest_period);
   if (is_in_first_rounds() || ++schedule_.since_refresh < period) return;
@@ -193,13 +237,14 @@ void HorizonQp::refresh_margins(bool in_conflict) {
 }
 
 bool HorizonQp::reprice_margins() {
-  if (margin_price_ == 0 || schedule_.since_priced < kMargins.longest_period) return false;
-  const double old = margin_price_;
+  if (margin_price_.of_deviation == 0 || schedule_.since_priced < kMargins.longest_period)
+    return false;
+  const double old = margin_price_.of_deviation;
   price_margins();
   for (int i = 0; i < chain_.length(); ++i) {
     for (int index = 0; index < chain_.row_count(i); ++index) chain_.site(i, index).distrust();
   }
-  return margin_price_ > 2 * old;
+  return margin_price_.of_deviation > 2 * old;
 }
 
 }  // namespace pathep

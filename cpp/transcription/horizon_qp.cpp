@@ -57,7 +57,7 @@ const Jacobians& HorizonQp::plant() const {
 
 void HorizonQp::forget(bool keep_margins) {
   chain_.clear();
-  margin_price_ = 0;
+  margin_price_ = {};
   if (!keep_margins || schedule_.is_makeshift) forget_margins();
 }
 
@@ -111,7 +111,7 @@ void HorizonQp::append() {
   if (slots_[chain_.slot(i)].step != front_ + i) load(i);
   const int fixed_rows = transcription_->problem().nonlinear ? 0 : limits_.size();
   chain_.set_row_count(i, transcription_->stage_rows());
-  for (int index = 0; index < chain_.shape().rows; ++index) {
+  for (int index = 0; index < transcription_->stage_rows(); ++index) {
     Site& site = chain_.site(i, index);
     site.clear();
     site.variance_ratio = 0;
@@ -160,8 +160,8 @@ void HorizonQp::set_limit(int i, int index, Interval limit, const RowResponse& r
   responses_[at] = response;
   row.limit = limit;
   row.price = std::min(states_[at].price, softened_[index]);
-  write_bounds(i, index);
   row.unit_variance = response.unit_variance;
+  write_bounds(i, index);
   row.spread_share = transcription_->spread_share(row, states_[at].on_control);
   if (response.relative_degree != RowResponse::kNever)
     changing_stages_ = std::max(changing_stages_, response.relative_degree + 1);
@@ -246,11 +246,12 @@ MarginKept HorizonQp::margin_kept() {
          ++index) {
       const Interval limit = row(i, index).limit;
       const double mean = chain_.site(i, index).mean;
-      const bool counts =
-          breaks_limit(chain_, rows_, i, index) ||
-          (i >= response(i, index).relative_degree && state_of(i, index).deviation > 0);
-      const double kept = -limit.excess(mean) / state_of(i, index).deviation;
-      if (!counts || !is_state_limit(row(i, index)) || !(kept < least.deviations)) continue;
+      const bool counts = breaks_limit(chain_, rows_, i, index) ||
+                          (i >= response(i, index).relative_degree && row(i, index).deviation > 0);
+      const double kept = -limit.excess(mean) / row(i, index).deviation;
+      if (!counts || !is_state_limit(row(i, index)) || row(i, index).is_past_horizon ||
+          !(kept < least.deviations))
+        continue;
       RowSource source = state_of(i, index).source;
       if (index < limits_.size()) {
         const LimitRow& given = limits_.at(front_ + i)[index];
@@ -324,15 +325,19 @@ void HorizonQp::inherit(HorizonQp& other) {
       same_rows += static_cast<int>(was == index);
     }
   }
-  margin_price_ = 0;
+  margin_price_ = {};
+  schedule_.since_update = 0;
   if (same_rows < limits_.size() || old.shape().rows != chain_.shape().rows ||
       transcription_->first_obstacle_row() != other.transcription_->first_obstacle_row())
     return;
   if (other.tube_.is_fitted() != transcription_->has_tube() || other.schedule_.is_makeshift) return;
   tube_.inherit(other.tube_, rescale);
   terminal_set_.inherit(other.terminal_set_);
-  schedule_.observed = kSettings.margins.first_rounds;
+  schedule_ = other.schedule_;
+  schedule_.since_update = 0;
   schedule_.must_refit = true;
+  schedule_.is_lone_update = other.schedule_.is_lone_update ||
+                             other.schedule_.since_update >= kSettings.margins.longest_period;
 }
 
 void HorizonQp::archive_stages(Archive& archive) {

@@ -35,6 +35,9 @@ class HorizonQp {
   // The tube and the terminal set are fitted to the plan, and the plan to them: in a few rounds at
   // first, and then now and again. Each of these takes the last solve's sites and means.
   bool is_in_first_rounds() const { return schedule_.rounds_left > 0; }
+  // After a lone update they start afresh, as a new controller's would, if there is time. A stream
+  // of updates must move them slowly, as each plan's multipliers are mostly noise.
+  void restart_after_update(bool has_time);
   // One of those rounds. Returns whether the rows have changed enough to solve again.
   bool fit_margins(const Outcome& last);
   // For the solves to come.
@@ -43,11 +46,13 @@ class HorizonQp {
   bool reprice_margins();
   // Before each solve whose rows or dynamics have been written anew. Unless `follow`, the
   // deviations are held.
-  void finish_rows(bool follow);
+  void finish_rows(bool follow, bool exact = false);
 
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
   void soften(const Vector& prices);
 
+  bool is_held_by_terminal_set();
+  // Whether the last solve calls for a longer horizon.
   bool is_short_sighted(const Outcome& last);
   // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
@@ -90,7 +95,6 @@ class HorizonQp {
     bool contradictory = false;
   };
   struct RowState {
-    double deviation = 0;      // that its bounds were written with
     double offset = 0;         // the constraint's value less the row's
     double price = kInfinity;  // the problem's own, over λ
     RowSource source;          // of a row that is not linear
@@ -129,7 +133,8 @@ class HorizonQp {
   void append();
   void load(int i);
   PlannedRows planned() { return {chain_, rows_, responses_, plant(), front_}; }
-  void tighten(Row& row, Interval limit, double back_off, double deviation, bool may_yield) const;
+  void tighten(Row& row, const Site& site, Interval limit, double back_off, double deviation,
+               bool may_yield) const;
   void write_bounds(int i, int index);
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
@@ -145,7 +150,8 @@ class HorizonQp {
   struct Schedule {
     int rounds_left = 0, observed = 0;
     int since_refresh = 0, since_priced = 0;  // calls
-    bool must_refit = false;
+    int since_update = kSettings.margins.longest_period;
+    bool must_refit = false, is_lone_update = false;
     bool is_makeshift = false;  // fitted to a plan that broke a limit
   };
 
@@ -153,7 +159,7 @@ class HorizonQp {
   TerminalSet terminal_set_;
   MarginPricer pricer_;
   Schedule schedule_;
-  double margin_price_ = 0;  // until it is known
+  MarginPrice margin_price_;
   std::vector<RowResponse> responses_;
   std::vector<Slot> slots_;
   std::vector<RowState> states_;
@@ -161,7 +167,8 @@ class HorizonQp {
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
-  bool terminal_rows_stale_ = false, all_bounds_stale_ = false, cuts_a_back_off_ = false;
+  bool exact_bounds_ = false, terminal_rows_stale_ = false, all_bounds_stale_ = false,
+       cuts_a_back_off_ = false;
 };
 
 }  // namespace pathep

@@ -40,17 +40,22 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, Margins mar
     stage_rows_ += chain_rows(constraint);
     if (constraint.as<ObstacleField>() == nullptr) first_obstacle_row_ += chain_rows(constraint);
   }
+  // Where the actuators are limited, the edges of an end cost's region need the tube too.
+  const bool has_end_rows =
+      margins.of_states > 0 && problem_->end_function && problem_->limits_controls();
+  end_rows_ = has_end_rows ? static_cast<int>(problem_->end_states.size()) : 0;
+  stage_rows_ += end_rows_, first_obstacle_row_ += end_rows_;
   shape_.capacity =
       static_cast<int>(horizon > 0 ? std::min(horizon, problem_->steps) : problem_->steps);
   shape_.shared_dynamics = problem_->is_time_invariant() && !passive_.spread().varies();
   shape_.shared_precision =
       !problem_->state_cost.weight.varies() && problem_->rate_cost.empty() && !refits_stage_costs();
-  shape_.shared_rows = !limits_.directions_vary() && problem_->constraints.empty();
+  shape_.shared_rows = !limits_.directions_vary() && problem_->constraints.empty() && !has_end_rows;
   const bool ends_every_window =
       problem_->end_function || (problem_->steps == kEndless && !problem_->end_cost.empty());
   has_tail_ = shape_.capacity < problem_->steps && !ends_every_window;
   const bool keeps_margins = margins.of_states > 0 && problem_->limits_states();
-  has_tube_ = keeps_margins && problem_->has_noise();
+  has_tube_ = (keeps_margins || has_end_rows) && problem_->has_noise();
   // Past its horizon a nonlinear plant is known only through the terminal cost's model.
   const bool ends_at_rest = keeps_margins && shape_.capacity < problem_->steps &&
                             limits_.any_on_state() && (has_tail_ || !problem_->nonlinear);

@@ -47,6 +47,8 @@ class Transcription {
   // only the nearest have rows, and their number varies.
   int first_row(const Constraint& constraint) const;
   int first_obstacle_row() const { return first_obstacle_row_; }
+  // Just before them are these, for the edges of an end cost's region.
+  int end_rows() const { return end_rows_; }
   // All those. The last stage has the terminal set's after them.
   int stage_rows() const { return stage_rows_; }
   static int near_obstacles(const ObstacleField& field);
@@ -78,7 +80,7 @@ class Transcription {
   LinearLimits limits_;
   ChainShape shape_;
   Margins margins_;
-  int stage_rows_, first_obstacle_row_;
+  int end_rows_, stage_rows_, first_obstacle_row_;
   ControlLimitsBind binding_;
   bool has_tail_ = false, has_tube_, prices_noises_;
   TerminalCost terminal_cost_;

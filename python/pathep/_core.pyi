@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'LARGEST_PRIORITY', 'MOST_END_STATES', 'Problem', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'arm_distances', 'arm_is_free', 'arm_plan', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_obstacles', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
+__all__: list[str] = ['Controller', 'ENDLESS', 'Function', 'LARGEST_PRIORITY', 'MOST_END_STATES', 'Problem', 'Purpose', 'Shape', 'Signature', 'Track', 'add_function_limit', 'arm_distances', 'arm_is_free', 'arm_plan', 'count_islands', 'ep', 'final_costs', 'fixed_walls', 'foreign_controller', 'grid', 'least_risk', 'load_casadi', 'monte_carlo', 'resample', 'set_end_function', 'set_nonlinear', 'set_obstacles', 'set_state_function', 'simulate', 'threefry', 'truncated_moments']
 class Shape:
     @staticmethod
     def disc(arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex) -> Shape:
@@ -136,7 +136,7 @@ def arm_plan(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg1
     ...
 def count_islands(arg0: typing.SupportsInt | typing.SupportsIndex) -> int:
     ...
-def ep(arg0: Problem, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsInt | typing.SupportsIndex, arg3: typing.SupportsInt | typing.SupportsIndex) -> Controller:
+def ep(arg0: Problem, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsFloat | typing.SupportsIndex, arg3: typing.SupportsInt | typing.SupportsIndex, arg4: typing.SupportsInt | typing.SupportsIndex) -> Controller:
     ...
 def final_costs(arg0: Problem, arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> numpy.typing.NDArray[numpy.float64]:
     ...
@@ -145,6 +145,8 @@ def fixed_walls(arg0: Problem) -> Controller:
 def foreign_controller(arg0: Problem, arg1: collections.abc.Callable, arg2: collections.abc.Callable) -> Controller:
     ...
 def grid(arg0: Problem, arg1: typing.SupportsFloat | typing.SupportsIndex, arg2: typing.SupportsInt | typing.SupportsIndex) -> Controller:
+    ...
+def least_risk(arg0: Problem, arg1: typing.SupportsInt | typing.SupportsIndex) -> tuple[float, int, int, int]:
     ...
 def load_casadi(arg0: typing.Annotated[collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], "FixedSize(6)"], arg1: str) -> int:
     ...

@@ -44,8 +44,9 @@ class MarginController(Controller):
 
 def _margin_for(risk: float, steps: int, controls: int) -> float:
     """By Boole's inequality. Over time a plan can hold only as many rows on their bounds as it has
-    controls. Those get half of the risk, and the rest is for rows that are near or give way."""
-    chance = risk / (2 * steps * controls)
+    controls. Those get a quarter of the risk: the rest is for the actuators' reserves, for rows
+    that are near their bounds, and for margins that give way."""
+    chance = risk / (4 * steps * controls)
     if chance == 0:
         raise ValueError(f"risk must be large enough to share among {steps:,} steps, got {risk!r}")
     return -NormalDist().inv_cdf(chance)

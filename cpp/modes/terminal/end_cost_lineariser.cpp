@@ -84,7 +84,7 @@ double EndCostLineariser::fit(LinearisedQp& qp, const Iterate& iterate) {
   if (iterate.iteration <
           (iterate.effort == Effort::kConverged ? kSettings.end_cost.refits_with_live_insets : 1) ||
       insets_.size() == 0) {
-    size_insets(qp, density, density.cavity().place(before));
+    size_insets(qp, density, density.cavity().place(before), iterate.nominal);
   }
   const Resolution resolution =
       iterate.effort == Effort::kConverged ? Resolution::kThorough : Resolution::kRealTime;
@@ -150,19 +150,26 @@ double EndCostLineariser::relax(const TiltedDensity& density, const EndSite& old
 // Looks along each end state for an infinite cost. Where one is near, that state gets the margin
 // that a bound on it would have.
 void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& density,
-                                    const Frame& marginal) {
+                                    const Frame& marginal, const Path& nominal) {
   const Problem& problem = qp.transcription().problem();
   const Eigen::Index count = marginal.centre.size();
   if (insets_.size() == 0) insets_.setZero(count);
   const double margin = qp.transcription().margins().of_states;
   if (margin == 0) return;
   const int last = qp.chain().length() - 1;
+  const bool has_rows = qp.transcription().end_rows() > 0;
+  const int first_row = qp.transcription().first_obstacle_row() - static_cast<int>(count);
   std::vector<RowResponse> responses;
   Matrix probes =
       marginal.centre.transpose().replicate(2 * count * kSettings.end_cost.probes + 1, 1);
   for (Eigen::Index j = 0; j < count; ++j) {
     responses.push_back(qp.response_of(last, Vector::Unit(problem.states, problem.end_states[j])));
-    const double length = 1.5 * margin * responses[j].deviation + 4 * marginal.root.row(j).norm();
+    // An edge that has a row stays in sight.
+    const Interval known =
+        has_rows ? qp.row(last, first_row + static_cast<int>(j)).limit : Interval{};
+    const double gap = known.is_open() ? 0 : -known.excess(marginal.centre[j]);
+    const double length =
+        1.5 * std::max(margin * responses[j].deviation, gap) + 4 * marginal.root.row(j).norm();
     for (int i = 0; i < 2 * kSettings.end_cost.probes; ++i) {
       probes(2 * j * kSettings.end_cost.probes + i, j) +=
           (i < kSettings.end_cost.probes ? -length : length) * (i % kSettings.end_cost.probes + 1) /
@@ -181,9 +188,14 @@ void EndCostLineariser::size_insets(LinearisedQp& qp, const TiltedDensity& densi
       }
       return none;
     };
-    constexpr double kFar = 1e100;
-    const double width = edge((2 * j + 1) * kSettings.end_cost.probes, kFar) -
-                         edge(2 * j * kSettings.end_cost.probes, -kFar);
+
+    const double above = edge((2 * j + 1) * kSettings.end_cost.probes, kInfinity),
+                 below = edge(2 * j * kSettings.end_cost.probes, -kInfinity);
+    const double width = above - below;
+    if (has_rows) {
+      qp.write_end_row(first_row + static_cast<int>(j), problem.end_states[j],
+                       {marginal.centre[j] + below, marginal.centre[j] + above}, nominal);
+    }
     const Interval inside = inset({0, width}, margin * responses[j].deviation);
     insets_[j] = is_near_edge && last >= responses[j].relative_degree ? inside.lower : 0;
   }

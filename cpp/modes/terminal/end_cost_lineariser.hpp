@@ -27,7 +27,8 @@ class EndCostLineariser final : public CopyableLineariser<EndCostLineariser, Bra
   double fit(LinearisedQp& qp, const Iterate& iterate);
   bool hold(const TiltedDensity& density, const Frame& marginal);
   double relax(const TiltedDensity& density, const EndSite& old, const Frame& before);
-  void size_insets(LinearisedQp& qp, const TiltedDensity& density, const Frame& marginal);
+  void size_insets(LinearisedQp& qp, const TiltedDensity& density, const Frame& marginal,
+                   const Path& nominal);
 
   Basin basin_;  // its site is empty if none has been found
   std::vector<Basin> branches_;
