@@ -204,3 +204,43 @@ def test_a_controller_that_looks_further_can_be_pickled():
     assert_allclose(copy.control(x, 1), controller.control(x, 1), rtol=0)
     plan = controller.plan(x, 2)
     assert (len(plan.controls), len(plan.mean), len(plan.cov)) == (3, 4, 4)
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_the_sampler_keeps_margins_with_an_end_cost_that_ep_cannot_take(guided):
+    task = pe.tasks.get("masses")
+    as_function = task.problem.replace(end_cost=lambda x: 0.05 * (x**2).sum(axis=1))
+    plan, expected = (
+        pe.MonteCarlo(problem, samples=20_000, guided=guided, seed=0).plan(np.zeros(12))
+        for problem in (as_function, task.problem.replace(end_cost=pe.Quadratic(0.1)))
+    )
+    errors = np.hypot(plan.log_evidence_error, expected.log_evidence_error)
+    assert plan.log_evidence == pytest.approx(expected.log_evidence, abs=5 * errors)
+
+
+@pytest.mark.parametrize("horizon", [3, 10])
+def test_a_plant_that_may_not_stop_does_not_brake_for_a_wall_past_its_end(horizon):
+    problem = pe.Problem(
+        pe.Linear([[1, 0.1], [0, 1]], [0, 0.1]),
+        steps=50,
+        noise_cov=0.01,
+        control_cost=0.1,
+        state_cost=pe.Quadratic((0, 10), (0, 1)),
+        control_limits=(-2, 2),
+        constraints=[pe.Bounds((-np.inf, 0.2), (10, 2))],
+    )
+    short, whole = (fly(problem, [0, 1], episodes=20, horizon=h) for h in (horizon, None))
+    assert short.mean_cost == pytest.approx(whole.mean_cost, rel=0.1)
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_a_plant_that_cannot_rest_is_planned_further_ahead(horizon):
+    battery = pe.Problem(
+        pe.Linear(1, -0.1),
+        steps=50,
+        noise_cov=0.01**2,
+        control_cost=pe.Quadratic(1, 1),
+        control_limits=(0.2, 1),
+        constraints=[pe.Bounds(0, np.inf)],
+    )
+    assert fly(battery, [3], episodes=100, horizon=horizon).risk <= 0.01

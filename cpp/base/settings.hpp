@@ -114,6 +114,7 @@ struct Settings {
     double distinct = 0.05;
     // A row's room is at least so many deviations, and is renewed when it changes by that factor.
     double least_room = 10, stale_room = 2;
+    double stale_steps = 0.75;      // it is sampled again when the steps left fall to this share
     double share_of_effort = 1e-3;  // on the control itself: it decides only where no limit is near
     double settled_riccati = 1e-10;  // finer than the effort, or an unstable zero would go unseen
     // Its margins are this much dearer than a step's, as each stands for many steps. Their

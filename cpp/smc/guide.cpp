@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/settings.hpp"
+#include "modes/terminal/tilted_density.hpp"
 
 namespace pathep::smc {
 
@@ -12,8 +13,21 @@ std::shared_ptr<const Transcription> transcribe_paths(std::shared_ptr<const Prob
                                                ControlLimitsBind::kEachPath);
 }
 
+namespace {
+
+// EP cannot take an end cost on many states, and then guides the paths without it.
+std::shared_ptr<const Transcription> for_ep(std::shared_ptr<const Transcription> transcription) {
+  const Problem& problem = transcription->problem();
+  if (!problem.end_function || problem.end_states.size() <= kMostEndStates) return transcription;
+  auto without = std::make_shared<Problem>(problem);
+  without->end_function = nullptr;
+  return transcribe_paths(std::move(without), transcription->margins().of_states);
+}
+
+}  // namespace
+
 Guide::Guide(std::shared_ptr<const Transcription> transcription)
-    : modes_(std::move(transcription)) {}
+    : modes_(for_ep(std::move(transcription))) {}
 
 void Guide::solve(const InitialCondition& initial, Effort effort) {
   int budget = kSettings.ep.most_sweeps;

@@ -75,7 +75,9 @@ bool TightenedLimits::contradictory() const {
 std::vector<Interval> TightenedLimits::constraint_bounds(int lookahead) const {
   std::vector<Interval> all;
   for (const Constraint& constraint : transcription_->problem().constraints) {
-    const int first_row = transcription_->first_row(constraint);
+    const Transcription& own = planned_ != nullptr ? planned_->transcription() : *transcription_;
+    const int first_row = own.first_row(
+        own.problem().constraints[&constraint - transcription_->problem().constraints.data()]);
     for (int row = 0; row < constraint.rows(); ++row) {
       Interval limit = constraint.enforcement(row).is_hard()
                            ? constraint.limit(front_ + lookahead, row)

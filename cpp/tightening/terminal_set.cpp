@@ -123,7 +123,7 @@ void TerminalSet::find_feedback(Chain& chain) {
 // The rows after 1, 2, 3, 4, 6, 8, 12, … steps, by squaring. Returns how many of those it has.
 int TerminalSet::look_ahead(Step most_steps) {
   int levels = 1;
-  for (; levels < 2 * kSet.doublings && steps_at(levels) <= most_steps; ++levels) {
+  for (; levels < 2 * kSet.doublings && steps_at(levels - 1) < most_steps; ++levels) {
     checkpoint();
     if (levels >= 4 && levels % 2 == 0) {
       spare_ = step_.lazyProduct(step_);
@@ -161,9 +161,15 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   const ChainShape& shape = plan.chain.shape();
   const bool new_feedback = measure_rooms(plan, tube) || !shape.shared_dynamics ||
                             transcription_->limits().directions_vary();
-  if (!new_feedback && !problem.linear.offset.varies() && !problem.control_cost.target.varies())
+  most_steps = std::min<Step>(most_steps, 1 << kSet.doublings);
+  const bool ends_sooner =
+      static_cast<double>(most_steps) < kSet.stale_steps * static_cast<double>(most_steps_);
+  if (!new_feedback && !ends_sooner && !problem.linear.offset.varies() &&
+      !problem.control_cost.target.varies())
     return false;
+  most_steps_ = most_steps;
   count_ = 0;
+  is_empty_ = false;
   if (most_steps < 1) return true;
   if (!problem.is_time_invariant())
     unstable_ = grows(plan.plant.by_state(plan.front + plan.chain.length() - 1));
@@ -174,14 +180,21 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   for (int source = 0; source < rooms_.size(); ++source) {
     double distinct = kSet.distinct;
     while (rooms_[source] < kInfinity && !take_samples(source, levels, distinct)) distinct *= 1.5;
+    // A row that every end leads to the same value has no sample.
+    const auto last = rows_at(levels - 1).col(source);
+    const Row& row = plan.rows[plan.chain.index(plan.chain.length() - 1, source)];
+    is_empty_ |= row.is_hard() &&
+                 row.limit.excess(last[shape.states]) >
+                     std::max(last.head(shape.states).cwiseProduct(scales_).norm() / kSet.distinct,
+                              std::sqrt(row.unit_variance));
   }
   return true;
 }
 
 void TerminalSet::archive(Archive& archive) {
   loop_.archive(archive);
-  archive(rooms_, weights_.rows, weights_.effort, unstable_, has_feedback_, samples_, directions_,
-          count_);
+  archive(rooms_, weights_.rows, weights_.effort, unstable_, has_feedback_, is_empty_, most_steps_,
+          samples_, directions_, count_);
 }
 
 }  // namespace pathep

@@ -24,7 +24,7 @@ class TerminalSet {
   // The transcription must outlive this object and its copies.
   explicit TerminalSet(const Transcription& transcription);
 
-  void forget() { count_ = 0, rooms_.setZero(); }
+  void forget() { count_ = 0, is_empty_ = false, rooms_.setZero(); }
   void inherit(const TerminalSet& other) { rooms_ = other.rooms_, has_feedback_ = false; }
   // Chooses the feedback for the room that the plan has, unless the last one still serves, and
   // follows it for at most so many steps. Returns whether the samples have changed.
@@ -34,6 +34,8 @@ class TerminalSet {
   const Sample& sample(int k) const { return samples_[k]; }
   auto direction(int k) const { return directions_.col(k); }
   double room(int source) const { return rooms_[source]; }
+  // Whether the plant cannot rest within its limits, wherever the plan ends.
+  bool is_empty() const { return is_empty_; }
   // Whether the plant can get beyond saving.
   bool is_unstable() const { return unstable_; }
 
@@ -50,7 +52,8 @@ class TerminalSet {
   Vector rooms_, new_rooms_;
   FeedbackWeights weights_;
   ClosedLoop loop_;
-  bool unstable_ = false, has_feedback_ = false;
+  bool unstable_ = false, has_feedback_ = false, is_empty_ = false;
+  Step most_steps_ = 0;
   // On (x − origin, 1): the feedback's w, a step under it, and each limit's row after that step.
   Matrix gain_, step_, rows_;
   Matrix pushed_, curvature_, motion_, spare_, own_rows_;

@@ -139,11 +139,22 @@ bool HorizonQp::is_held_by_terminal_set() {
   return false;
 }
 
-// Noise costs margin at the nearest steps. Where it is lost at the later ones, or an unstable plant
-// breaks a limit, the plan may only lack the steps to reach its terminal set.
+// Noise costs margin at the nearest steps. Where it is lost at the later ones, or the plan ends
+// outside its terminal set, or an unstable plant breaks a limit, the plan may only lack the steps.
 bool HorizonQp::is_short_sighted(const Outcome& last) {
-  if (terminal_set_.size() == 0 || end_written_ == transcription_->problem().steps) return false;
+  if (end_written_ == transcription_->problem().steps) return false;
+  if (terminal_set_.size() == 0 || terminal_set_.is_empty()) return terminal_set_.is_empty();
   if (last.status != Status::kOk) return last.diagnosis.step >= 0 && terminal_set_.is_unstable();
+  const int end = chain_.length() - 1;
+  for (int index = transcription_->stage_rows();
+       last.work.margins_relaxed && index < chain_.row_count(end); ++index) {
+    const Row& own = row(end, index);
+    const int source = terminal_set_.sample(index - transcription_->stage_rows()).source;
+    if (!terminal_rows_stale_ && is_state_limit(row(end, source)) &&
+        own.bounds.excess(chain_.site(end, index).mean) >
+            transcription_->margins().of_states * own.deviation)
+      return true;
+  }
   for (int i = chain_.length() / 2; last.work.margins_relaxed && i < chain_.length(); ++i) {
     for (int index = 0; index < limits_.size(); ++index) {
       const Row& own = row(i, index);
@@ -200,7 +211,9 @@ void HorizonQp::restart_after_update(bool has_time) {
 
 bool HorizonQp::fit_terminal_set() {
   const bool changed =
-      transcription_->has_terminal_set() && terminal_set_.fit(planned(), tube_, trusted_steps_);
+      transcription_->has_terminal_set() &&
+      terminal_set_.fit(planned(), tube_,
+                        std::min(trusted_steps_, transcription_->problem().steps - end_written_));
   terminal_rows_stale_ |= changed;
   return changed;
 }

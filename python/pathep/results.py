@@ -115,7 +115,8 @@ class Plan:
     """(K + 1, n, n): the covariance of the true state about `mean`, under the closed loop.
 
     It is exact for a linear plant that meets no limit, and an estimate otherwise. It comes from EP,
-    so it is None from `FixedWalls` and from a plain `MonteCarlo` with no margins to keep.
+    so it is None from `FixedWalls`, from a plain `MonteCarlo` with no margins to keep, and where
+    the delay outlasts the episode.
     """
     gains: Array | None = field(default=None, repr=False)
     """(K, m, n), from EP: the feedback law is controls[k] + gains[k] @ (x − mean[k])."""
