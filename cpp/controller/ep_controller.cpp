@@ -68,7 +68,7 @@ Plan EpController::make_plan(const InitialCondition& initial) {
     if (!modes.sqp(0).qp().is_short_sighted(outcome)) return modes.plan();
   }
   Modes further(longer());
-  solve(further, goes_on ? &*further_ : nullptr);
+  solve(further, goes_on ? &in_use() : nullptr);
   Plan plan = further.plan();
   keep_first(plan, transcription_->window(initial.step));
   return plan;

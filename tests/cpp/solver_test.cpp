@@ -27,7 +27,11 @@ std::pair<Outcome, double> solve_scalar(const Rows& rows) {
   return {outcome, chain.noise_mean(0)[0]};
 }
 
-Row hard(Interval limit, int rank = 0) { return {limit, limit, 1, 1, kInfinity, rank}; }
+Row hard(Interval limit, int rank = 0) {
+  Row row{limit, limit};
+  row.rank = rank;
+  return row;
+}
 
 // The rows' values at the least cost with z ≤ upper: the one active set that meets the KKT
 // conditions.
@@ -77,9 +81,8 @@ TEST(Solver, SolvesTheQuadraticProgramWhereNoiseIsNegligible) {
     ElasticSolver elastic(dense.chain.shape());
     Rows relaxed;
     int budget = kSettings.ep.most_sweeps;
-    EXPECT_EQ(
-        elastic.solve(dense.chain, rows, dense.start, relaxed, Effort::kConverged, budget).status,
-        Status::kOk)
+    EXPECT_EQ(elastic.solve(dense.chain, rows, dense.start, relaxed, Effort::kConverged, budget),
+              Status::kOk)
         << seed;
     elastic.write_solution(dense.chain, relaxed);
     EXPECT_LT(error(), 1e-6 * wanted.norm() + 1) << seed;

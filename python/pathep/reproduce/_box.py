@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pathep import plot, tasks
+from pathep.controller import Controller
 from pathep.ep import EP
 from pathep.fixed_walls import FixedWalls
 from pathep.plot._axes import new_figure
@@ -29,7 +30,10 @@ def jobs(settings: Settings) -> dict[tuple[str, str], Job]:
     found = {}
     for wall in _PAPER:
         task = tasks.get(wall)
-        controllers = {"EP": EP(task.problem, margin=0), "MC": settings.sampler(task, SAMPLES)}
+        controllers: dict[str, Controller] = {
+            "EP": EP(task.problem, margin=0),
+            "MC": settings.sampler(task, SAMPLES),
+        }
         if wall == "fixed":
             controllers["DTA-OCT"] = FixedWalls(task.problem)
         for name, controller in controllers.items():
