@@ -121,7 +121,9 @@ def plan(
         )
         edges = plan.mean[:, state] + np.outer([-1, 1], reach)
         label = f"{100 * coverage:g}% by the plan"
-        ax.fill_between(steps * dt, *edges, color=_axes.PLAN, alpha=0.2, lw=0, label=label)
+        ax.fill_between(
+            steps * dt, *edges, fc="none", ec=_axes.PLAN, ls="--", lw=0.8, zorder=3, label=label
+        )
     if episodes is not None and states is not None:
         reached = episodes.last_state
         filled = np.arange(reached.max() + 1)
