@@ -24,7 +24,7 @@ def row(name: str, request: float) -> list[object]:
 def two_state_row(name: str, request: float) -> list[object]:
     task = _two_state.task(name)
     controller = pe.calibrate(task.problem, task.x0, risk=request, seed=0)
-    run = pe.simulate(controller, task.x0, episodes=round(100 / request), seed=1)
+    run = pe.simulate(controller, task.x0, episodes=round(60 / request), seed=1)
     excess = run.mean_cost / _two_state.least_cost(name, run.risk) - 1
     margins = controller.margin, controller.control_margin
     return [name, request, *margins, run.risk, f"{run.mean_cost:.4g}", f"{excess:+.1%}"]

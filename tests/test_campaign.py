@@ -60,3 +60,7 @@ def test_a_plan_that_stalls_near_convergence_still_keeps_its_limits(seed):
 
 def test_a_row_whose_variance_is_lost_to_rounding_is_still_held():
     assert campaign.findings(73602, "weights apart") == []
+
+
+def test_a_row_that_lost_its_site_is_not_taken_for_one_that_no_control_moves():
+    assert campaign.findings(130191, "weights apart") == []
