@@ -116,7 +116,7 @@ def test_the_gains_carry_the_posterior_covariance_forward():
     assert np.all(closed_loop < 1)
 
 
-@pytest.mark.parametrize(("margin", "inset"), [(1, 0.1), (3, 0.3), (100, 0.8)])
+@pytest.mark.parametrize(("margin", "inset"), [(1, 0.1), (3, 0.3), (100, 0.98)])
 def test_a_margin_moves_each_wall_by_that_many_deviations_up_to_a_limit(box, margin, inset):
     moved = plan_without_margin(box.replace(constraints=pe.Bounds(inset - 1, 1 - inset)), [0.1])
     plan = pe.EP(box, margin=margin).plan([0.1])

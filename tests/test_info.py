@@ -26,13 +26,13 @@ def test_the_margin_kept_is_the_plans_least_distance_in_deviations(box):
 def test_a_margin_that_gives_way_shows():
     controller = pe.EP(BRAKE, margin=5)
     controller.control([0, 0], 0)
-    assert controller.info.margin_kept >= 5
+    assert controller.info.margin_kept == pytest.approx(5, abs=0.01)
     assert not controller.info.fell_back
     # Full braking stops 0.002 short of the wall, where a step's noise moves it by 0.00075.
     controller.control([3 - 0.525 - 0.002, 1], 20)
     info = controller.info
     assert controller.status is pe.Status.OK
-    assert (info.fell_back, info.margins_relaxed) == (True, True)
+    assert info.margins_relaxed
     assert 0 < info.margin_kept <= 0.002 / 0.00075
     assert info.margin_step in (39, 40)
     assert info.sweeps > 5

@@ -84,7 +84,7 @@ struct Settings {
     double least_say = 1e-2, least_stake = 1e-9;
     // The effort's weight is at least this, and the stiffest row's over that, for the Riccati
     // recursion's digits.
-    double least_effort = 1e-6, stiffest = 1e8;
+    double least_effort = 1e-7, stiffest = 1e8;
     // The barrier is (back-off / room) to this power, which is next to nothing for a far limit.
     int barrier_power = 8;
     double largest_use = 10;  // of that ratio, so that it cannot overflow

@@ -5,6 +5,11 @@
 namespace pathep {
 namespace {
 
+// Where the longer horizon is infeasible, it would break a near limit that the given one can keep.
+bool serves(const Outcome& longer, const Outcome& given) {
+  return longer.status != Status::kInfeasible || given.status != Status::kOk;
+}
+
 void keep_first(Plan& plan, int steps) {
   const Eigen::Index dropped = plan.controls.rows() - steps;
   for (RowMatrix* array :
@@ -36,19 +41,19 @@ bool EpController::is_brief() const {
 
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
   int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
-
+  const auto has_time = [&] { return budget >= kSettings.interior_point.least_budget; };
   Outcome outcome;
-  if (!looks_further_at(initial.step)) {
+  if (looks_further_at(initial.step)) outcome = further_->solve(initial, Effort::kRealTime, budget);
+  if (!looks_further_at(initial.step) || (outcome.status == Status::kInfeasible && has_time())) {
     further_.reset();
     outcome = modes_.solve(initial, Effort::kRealTime, budget);
-    if (modes_.sqp(0).qp().is_short_sighted(outcome) &&
-        budget >= kSettings.interior_point.least_budget) {
-      further_.emplace(longer());
-      further_since_ = initial.step;
+    if (modes_.sqp(0).qp().is_short_sighted(outcome) && has_time()) {
+      Modes further(longer());
+      const Outcome own = further.solve(initial, Effort::kRealTime, budget);
+      if (serves(own, outcome))
+        further_ = std::move(further), further_since_ = initial.step, outcome = own;
     }
   }
-  if (further_) outcome = further_->solve(initial, Effort::kRealTime, budget);
-
   in_use().first_control(control);
   return outcome;
 }
@@ -61,17 +66,20 @@ Plan EpController::make_plan(const InitialCondition& initial) {
     int budget = kSettings.ep.most_sweeps;
     return modes.solve(initial, Effort::kConverged, budget);
   };
-  const bool goes_on = looks_further_at(initial.step);
-  if (!goes_on) {
-    Modes modes(transcription_);
-    const Outcome outcome = solve(modes, &modes_);
-    if (!modes.sqp(0).qp().is_short_sighted(outcome)) return modes.plan();
+  const auto first_steps = [&](Modes& further) {
+    Plan plan = further.plan();
+    keep_first(plan, transcription_->window(initial.step));
+    return plan;
+  };
+  if (looks_further_at(initial.step)) {
+    Modes further(longer());
+    if (solve(further, &in_use()).status != Status::kInfeasible) return first_steps(further);
   }
+  Modes modes(transcription_);
+  const Outcome outcome = solve(modes, &modes_);
+  if (!modes.sqp(0).qp().is_short_sighted(outcome)) return modes.plan();
   Modes further(longer());
-  solve(further, goes_on ? &in_use() : nullptr);
-  Plan plan = further.plan();
-  keep_first(plan, transcription_->window(initial.step));
-  return plan;
+  return serves(solve(further, nullptr), outcome) ? first_steps(further) : modes.plan();
 }
 
 bool EpController::looks_further_at(Step step) const {
