@@ -105,12 +105,16 @@ TEST(Solver, NeverBreaksAnActuatorsLimit) {
 }
 
 TEST(Solver, GivesUpMarginsBeforeLimits) {
-  const auto [outcome, mean] =
-      solve_scalar({{{3, kInfinity}, {3.8, kInfinity}}, {{-kInfinity, 4}, {-kInfinity, 3.2}}});
+  const auto with_margin = [](Interval limit, Interval bounds) {
+    Row row{limit, bounds};
+    row.margin_force = 100, row.margin_compliance = 1e-3, row.deviation = 0.2;
+    return row;
+  };
+  const auto [outcome, mean] = solve_scalar({with_margin({3, kInfinity}, {3.8, kInfinity}),
+                                             with_margin({-kInfinity, 4}, {-kInfinity, 3.2})});
   EXPECT_EQ(outcome.status, Status::kOk);
   EXPECT_TRUE(outcome.work.margins_relaxed);
-  EXPECT_GT(mean, 3);
-  EXPECT_LT(mean, 4);
+  EXPECT_NEAR(mean, 3.5, 0.01);  // each gives up as much as the other
 }
 
 // Far inside its penalty, a soft limit is a linear cost, which moves a unit Gaussian by its price.
