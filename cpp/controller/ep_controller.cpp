@@ -43,7 +43,7 @@ Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
   int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
   const auto has_time = [&] { return budget >= kSettings.interior_point.least_budget; };
   Outcome outcome;
-  if (looks_further_at(initial.step)) outcome = further_->solve(initial, Effort::kRealTime, budget);
+  if (looks_further_at(initial.step)) outcome = in_use().solve(initial, Effort::kRealTime, budget);
   if (!looks_further_at(initial.step) || (outcome.status == Status::kInfeasible && has_time())) {
     further_.reset();
     outcome = modes_.solve(initial, Effort::kRealTime, budget);
