@@ -123,6 +123,11 @@ struct Settings {
     double most_lost = 0.2;  // of a back-off in the window's later half, before the horizon grows
   } terminal_set;
 
+  struct Reach {
+    double share_of_range = 0.6;  // of an actuator; the rest leaves the longer horizon its margins
+    int period = 4;               // calls between looks, and at most a quarter of the horizon
+  } reach;
+
   // Lengths are in deviations of the row concerned.
   struct Ep {
     // Converged when a sweep moves no site, and not the first noise, by more. In real time that

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "controller/controller.hpp"
-#include "modes/modes.hpp"
+#include "controller/horizons.hpp"
 
 namespace pathep {
 
@@ -27,22 +26,14 @@ class EpController final : public Controller {
  private:
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Plan make_plan(const InitialCondition& initial) override;
-  MarginKept find_margin_kept() override { return in_use().sqp(0).margin_kept(); }
-  void forget() override { modes_.forget(), further_.reset(); }
+  MarginKept find_margin_kept() override { return horizons_.in_use().sqp(0).margin_kept(); }
+  void forget() override { horizons_.forget(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
-  void archive_solver(Archive& archive) override;
-
-  std::shared_ptr<const Transcription> longer();
-  bool looks_further_at(Step step) const;
-  Modes& in_use() { return further_ ? *further_ : modes_; }
+  void archive_solver(Archive& archive) override { horizons_.archive(archive); }
 
   EpOptions options_;
   std::shared_ptr<const Transcription> transcription_;
-  Modes modes_;
-  // Once the horizon has proved too short, a longer one takes over for as many steps as it has.
-  std::shared_ptr<const Transcription> longer_;
-  std::optional<Modes> further_;
-  Step further_since_ = 0;
+  Horizons horizons_;
 };
 
 }  // namespace pathep

@@ -67,6 +67,18 @@ bool Problem::has_soft_bounds() const {
                  [](const Bounds& set, int row) { return !set.enforcement[row].is_hard(); });
 }
 
+VaryingSteps Problem::varying_bounds() const {
+  VaryingSteps steps;
+  for (const Bounds& set : bounds)
+    steps.note({&set.matrix, &set.control_matrix, &set.limits.lower, &set.limits.upper});
+  return steps;
+}
+
+VaryingSteps Problem::varying_limits() const {
+  return varying_bounds().note(
+      {&control_limits.lower, &control_limits.upper, &rate_limits.lower, &rate_limits.upper});
+}
+
 bool Problem::limits_states() const {
   return !constraints.empty() || any_row(bounds, [](const Bounds& set, int row) {
     return set.enforcement[row].is_hard() && (set.matrix.varies() || !set.limits_actuator(0, row));

@@ -76,6 +76,10 @@ struct Problem {
   }
   bool limits_states() const;  // by a hard limit
   bool limits_controls() const;
+  VaryingSteps varying_bounds() const;
+  VaryingSteps varying_limits() const;  // those, and the actuators'
+  // The first step whose Jacobians a plan from `front` knows.
+  Step first_known_step(Step front) const { return nonlinear ? front : 0; }
 
   // next = f(state, control). They must not overlap.
   void advance(Step step, const VectorView& state, const VectorView& control,

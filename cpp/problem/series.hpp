@@ -64,6 +64,20 @@ class Series {
   int rows_ = 0, columns_ = 0;
 };
 
+// The steps over which any of some series varies; none if first > last.
+struct VaryingSteps {
+  Step first = std::numeric_limits<Step>::max(), last = -1;
+
+  VaryingSteps& note(std::initializer_list<const Series*> all) {
+    for (const Series* series : all) {
+      if (!series->varies()) continue;
+      first = std::min(first, series->start());
+      last = std::max(last, series->last_change());
+    }
+    return *this;
+  }
+};
+
 // Lower and upper vectors.
 struct IntervalSeries {
   Series lower, upper;

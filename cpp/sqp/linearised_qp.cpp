@@ -41,7 +41,7 @@ bool LinearisedQp::response_is_due(int i, int index) {
 RowResponse LinearisedQp::response_of_direction(int i) {
   const Problem& problem = transcription_->problem();
   const int n = problem.states, m = problem.controls;
-  return responder_.of(plant(), front_ + i, problem.nonlinear ? front_ : 0, direction_.head(n),
+  return responder_.of(plant(), front_ + i, problem.first_known_step(front_), direction_.head(n),
                        direction_.segment(n, m), direction_.tail(m));
 }
 

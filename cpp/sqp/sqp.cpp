@@ -20,7 +20,8 @@ Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers lineari
     : qp_(std::move(transcription)),
       solver_(qp_.chain().shape(), qp_.transcription().carries_rate()),
       linearisers_(std::move(linearisers)),
-      nominal_(empty_path(qp_.transcription(), !linearisers_.empty())),
+      nominal_(empty_path(qp_.transcription(),
+                          !linearisers_.empty() || qp_.transcription().needs_reach(0))),
       solution_(nominal_),
       trial_(nominal_) {}
 
@@ -28,7 +29,7 @@ void Sqp::forget(bool keep_margins) {
   elastic_mode_.leave(qp_);
   qp_.forget(keep_margins);
   last_ = {};
-  calls_waited_ = 0;
+  calls_waited_ = calls_ = 0;
   has_guess_ = interrupted_ = false;
 }
 
@@ -44,7 +45,7 @@ void Sqp::inherit(Sqp& other) {
   if (!linearisers_.empty() && other.linearisers_.empty()) return;
   qp_.inherit(other.qp_);
   solver_.inherit(other.solver_);
-  last_ = other.last_;
+  last_ = other.last_, calls_ = other.calls_;
   if (linearisers_.empty()) return;
   nominal_ = other.nominal_;
   has_guess_ = true;
@@ -339,6 +340,16 @@ Path Sqp::path() {
   return path;
 }
 
+bool Sqp::is_short_sighted() {
+  if (qp_.lacks_steps(last_)) return true;
+  const int length = qp_.chain().length();
+  const int period = std::clamp(length / kSettings.reach.period, 1, kSettings.reach.period);
+  if (!qp_.transcription().needs_reach(qp_.front() + length) || calls_++ % period != 0)
+    return false;
+  if (linearisers_.empty()) read_solution();
+  return qp_.meets_limit_out_of_reach(linearisers_.empty() ? solution_ : nominal_);
+}
+
 // The first step at which the mean path breaks a limit.
 Diagnosis Sqp::diagnose() {
   Chain& chain = qp_.chain();
@@ -406,7 +417,7 @@ void Sqp::archive(Archive& archive) {
   solver_.archive(archive);
   nominal_.archive(archive);
   for (auto& lineariser : linearisers_) lineariser->archive(archive);
-  archive(last_, calls_waited_, has_guess_, may_be_saddle_, interrupted_);
+  archive(last_, calls_, calls_waited_, has_guess_, may_be_saddle_, interrupted_);
 }
 
 }  // namespace pathep

@@ -26,6 +26,7 @@ class Sqp {
   // The results of the last solve.
   void first_control(Eigen::Ref<Vector> out);
   const Path& nominal() const { return nominal_; }  // kept only if there are linearisers
+  bool is_short_sighted();                          // whether it calls for a longer horizon
   double log_evidence();
   MarginKept margin_kept();
   Plan plan(const Outcome& outcome);
@@ -71,6 +72,7 @@ class Sqp {
   ElasticMode elastic_mode_;
   Outcome last_;
   int calls_waited_ = 0;
+  unsigned calls_ = 0;
   bool has_guess_ = false, may_be_saddle_ = false, interrupted_ = false, settled_ = true;
 };
 

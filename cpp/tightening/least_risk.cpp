@@ -7,23 +7,6 @@
 #include "tightening/linear_limits.hpp"
 
 namespace pathep {
-namespace {
-
-// From this step on, the limits and the noise stay as they are.
-Step last_change(const Problem& problem) {
-  Step last = 0;
-  for (const Series* series : {&problem.linear.transition, &problem.linear.input,
-                               &problem.noise_cov, &problem.disturbance_cov, &problem.estimate_cov})
-    last = std::max(last, series->last_change());
-  for (const Bounds& set : problem.bounds) {
-    for (const Series* series :
-         {&set.matrix, &set.control_matrix, &set.limits.lower, &set.limits.upper})
-      last = std::max(last, series->last_change());
-  }
-  return last;
-}
-
-}  // namespace
 
 // Even from the middle of its interval, a row leaves it with a chance of 2 Φ(−half width / σ).
 // Steps that are further apart than σ takes to build up have independent noise.
@@ -32,7 +15,11 @@ LeastRisk least_risk(const Problem& problem, Step steps) {
   const PassiveDynamics passive(problem);
   LinearLimits limits(problem);
   RowResponses responses(problem, passive, true);
-  const Step last = std::min(last_change(problem) + problem.states + problem.delay, steps - 1);
+  const VaryingSteps varying = problem.varying_bounds().note(
+      {&problem.linear.transition, &problem.linear.input, &problem.noise_cov,
+       &problem.disturbance_cov, &problem.estimate_cov});
+  const Step last =
+      std::min(std::max<Step>(varying.last, 0) + problem.states + problem.delay, steps - 1);
   LeastRisk least;
   double hazard = 0, largest = 0;
   Pacer pacer;

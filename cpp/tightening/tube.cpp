@@ -12,7 +12,7 @@ class CovarianceRecorder final : public CovarianceVisitor {
  public:
   CovarianceRecorder(const Problem& problem, const PlannedRows& plan)
       : states_(problem.states),
-        earliest_(problem.nonlinear ? plan.front : 0),
+        earliest_(problem.first_known_step(plan.front)),
         plan_(plan),
         noise_(problem) {
     covariances = noise_.in_transit(plan.plant, plan.front, earliest_);
@@ -62,7 +62,7 @@ void Tube::forget() {
 
 const StepNoise& Tube::noise(int i) {
   return noise_.at(plan_->plant, plan_->front + std::min(i, plan_->chain.length() - 1),
-                   transcription_->problem().nonlinear ? plan_->front : 0);
+                   transcription_->problem().first_known_step(plan_->front));
 }
 
 bool Tube::visit(int i, const MatrixView& /*covariance*/, const VectorView& rows,

@@ -20,56 +20,58 @@ void follow_bounds(Site& site, Interval from, Interval to) {
   if (!std::isfinite(inward) && (site.precision > 0 || !to.is_open())) site.distrust();
 }
 
+// The margin gives way at this force, and stiffens over that length.
+void let_yield(Row& row, double force, double length) {
+  row.margin_force = force;
+  row.margin_compliance = force < kInfinity ? length / (kMargins.stiffening * force) : 0;
+}
+
 }  // namespace
 
-void HorizonQp::tighten(Row& row, const Site& site, Interval limit, double back_off,
-                        double deviation, bool may_yield) const {
-  row.bounds = inset(limit, back_off);
-  row.deviation = deviation;
-  may_yield &= margin_price_.of_deviation > 0;
-  // A tiny deviation, as of a control that feedback hardly uses, would price its margin past all
-  // digits.
-  const bool has_noise = row.rank < kActuatorRank && !row.is_past_horizon;
-  const double length = has_noise
-                            ? deviation
-                            : std::max(deviation, kMargins.least_length * margin_price_.noise *
-                                                      std::sqrt(reference_variance(row, site)));
-  row.margin_force = may_yield ? margin_price_.of_deviation / length : kInfinity;
-  row.margin_compliance = may_yield ? length / (kMargins.stiffening * row.margin_force) : 0;
+// A tiny deviation, as of a control that feedback hardly uses, would price its margin past all
+// digits.
+double HorizonQp::priced_length(const Row& row, const Site& site) const {
+  if (row.rank < kActuatorRank && !row.is_past_horizon) return row.deviation;
+  return std::max(row.deviation, kMargins.least_length * margin_price_.noise *
+                                     std::sqrt(reference_variance(row, site)));
 }
 
-// A soft limit is a cost, and has no back-off. In real time, a small change of a later one can
-// wait.
-void HorizonQp::write_bounds(int i, int index) {
-  Row& row = rows_[chain_.index(i, index)];
-  const RowResponse& own = response(i, index);
-  double now = deviation(i, index);
-  if (!exact_bounds_ && i > own.relative_degree &&
-      std::abs(now - row.deviation) < kSettings.tube.steady * now)
-    now = row.deviation;
+// A soft limit is a cost, and has no back-off. Unless `exact`, a small change of a later one can
+// wait. Returns the back-off.
+double HorizonQp::write_bounds(int i, int index, bool exact) {
+  const std::size_t at = chain_.index(i, index);
+  Row& row = rows_[at];
+  const RowResponse& own = responses_[at];
+  const double now = std::max(tube_.deviation(i, index), own.deviation);
+  if (exact || i <= own.relative_degree ||
+      !(std::abs(now - row.deviation) < kSettings.tube.steady * now))
+    row.deviation = now;
   const double held = row.is_hard() && i >= own.relative_degree
-                          ? transcription_->margins().back_off(row.rank, own, now)
+                          ? transcription_->margins().back_off(row.rank, own, row.deviation)
                           : 0;
-  const bool is_margin = held > own.least_back_off && transcription_->has_tube();
-  tighten(row, chain_.site(i, index), i < own.first_movable ? Interval{} : row.limit, held, now,
-          is_margin);
-  if (i == 0 && state_of(i, index).on_control && is_state_limit(row)) {
-    row.margin_force *= kMargins.price_at_once;
-    row.margin_compliance /= kMargins.price_at_once;
+  row.bounds = i < own.first_movable ? Interval{} : inset(row.limit, held);
+  if (held > own.least_back_off && transcription_->has_tube() && margin_price_.of_deviation > 0) {
+    const bool at_once = i == 0 && states_[at].on_control && is_state_limit(row);
+    const double length = priced_length(row, chain_.site_at(at));
+    let_yield(row, (at_once ? kMargins.price_at_once : 1) * margin_price_.of_deviation / length,
+              length);
+  } else {
+    let_yield(row, kInfinity, 0);
   }
+  return held;
 }
 
-void HorizonQp::rewrite_bounds(int count) {
+void HorizonQp::rewrite_bounds(int count, bool exact) {
   cuts_a_back_off_ = false;
   for (int i = 0; i < count; ++i) {
     const int rows = std::min(chain_.row_count(i), transcription_->stage_rows());
     for (int index = 0; index < rows; ++index) {
       const Row& row = rows_[chain_.index(i, index)];
       const Interval old = row.bounds;
-      write_bounds(i, index);
+      const double held = write_bounds(i, index, exact);
       follow_bounds(chain_.site(i, index), old, row.bounds);
-      cuts_a_back_off_ |= i >= response(i, index).relative_degree && is_state_limit(row) &&
-                          back_off(i, index) > kSettings.tube.largest_inset * row.limit.width();
+      cuts_a_back_off_ |=
+          is_state_limit(row) && held > kSettings.tube.largest_inset * row.limit.width();
     }
   }
 }
@@ -113,20 +115,17 @@ void HorizonQp::write_terminal_rows() {
                                : Interval{};
     const double steady =
         std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
-    tighten(row, chain_.site(last, first + k), limit,
-            transcription_->margins().back_off(given.rank, response(last, source), steady),
-            steady > 0 ? steady : std::sqrt(given.unit_variance), true);
-    row.limit = terminal_set_.is_unstable() ? limit : Interval{};
-    row.margin_force *= kSettings.terminal_set.price;
-    row.margin_compliance =
-        std::max(steady, kSettings.terminal_set.softest * terminal_set_.room(source)) /
-        (kMargins.stiffening * row.margin_force);
-
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
     row.unit_variance = 0;
     row.spread_share = given.spread_share;
     row.is_past_horizon = true;
-
+    row.limit = terminal_set_.is_unstable() ? limit : Interval{};
+    row.bounds = inset(
+        limit, transcription_->margins().back_off(given.rank, response(last, source), steady));
+    row.deviation = steady > 0 ? steady : std::sqrt(given.unit_variance);
+    const double price = kSettings.terminal_set.price * margin_price_.of_deviation;
+    let_yield(row, price > 0 ? price / priced_length(row, chain_.site(last, first + k)) : kInfinity,
+              std::max(steady, kSettings.terminal_set.softest * terminal_set_.room(source)));
     follow_bounds(chain_.site(last, first + k), old, row.bounds);
   }
 }
@@ -141,7 +140,7 @@ bool HorizonQp::is_held_by_terminal_set() {
 
 // Noise costs margin at the nearest steps. Where it is lost at the later ones, or the plan ends
 // outside its terminal set, or an unstable plant breaks a limit, the plan may only lack the steps.
-bool HorizonQp::is_short_sighted(const Outcome& last) {
+bool HorizonQp::lacks_steps(const Outcome& last) {
   if (end_written_ == transcription_->problem().steps) return false;
   if (terminal_set_.size() == 0 || terminal_set_.is_empty()) return terminal_set_.is_empty();
   if (last.status != Status::kOk) return last.diagnosis.step >= 0 && terminal_set_.is_unstable();
@@ -167,11 +166,30 @@ bool HorizonQp::is_short_sighted(const Outcome& last) {
   return false;
 }
 
+bool HorizonQp::meets_limit_out_of_reach(const Path& path) {
+  const int last = chain_.length() - 1, n = transcription_->problem().states;
+  const int steps =
+      static_cast<int>(std::min({transcription_->longer_horizon() - chain_.length(), trusted_steps_,
+                                 transcription_->problem().steps - end_written_}));
+  const int first = transcription_->rows_in_terminal_set(end_written_),
+            end = std::min(chain_.row_count(last), transcription_->stage_rows());
+  reach_.begin(path, plant(), steps);
+  for (int index = first; index < end; ++index) {
+    const Row& own = row(last, index);
+    if (!is_state_limit(own) || own.is_past_horizon || state_of(last, index).on_control) continue;
+    if (!(index < limits_.size()
+              ? reach_.can_keep(index, back_off(last, index))
+              : reach_.can_keep(chain_.row(last, index).head(n), own.limit, back_off(last, index))))
+      return true;
+  }
+  return false;
+}
+
 void HorizonQp::price_margins() {
   // Before any solve it is a guess, and is checked as soon as a margin gives way.
   schedule_.since_priced = margin_price_.of_deviation == 0 ? kMargins.longest_period : 0;
   margin_price_ = pricer_.price(planned(), start_, transcription_->margins().of_states);
-  rewrite_bounds(chain_.length());
+  rewrite_bounds(chain_.length(), false);
   write_terminal_rows();
 }
 
@@ -183,15 +201,15 @@ void HorizonQp::finish_rows(bool follow, bool exact) {
   } else if (follow) {
     tube_.follow(planned());
   }
-  exact_bounds_ = std::exchange(all_bounds_stale_, false) || exact;
-  const bool all = exact_bounds_ || (tube_.varies() && follow);
+  exact |= std::exchange(all_bounds_stale_, false);
+  const bool all = exact || (tube_.varies() && follow);
   rewrite_bounds(
       std::min(all ? chain_.length() : std::max(changing_stages_, tube_.steady_from() + 1),
-               chain_.length()));
+               chain_.length()),
+      exact);
   write_terminal_rows();
   if (margin_price_.of_deviation == 0 && (transcription_->has_tube() || terminal_set_.size() > 0))
     price_margins();
-  exact_bounds_ = false;
 }
 
 void HorizonQp::hold_margins_of(const HorizonQp& other) {

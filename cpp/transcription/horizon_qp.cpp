@@ -35,6 +35,7 @@ HorizonQp::HorizonQp(std::shared_ptr<const Transcription> transcription)
       control_(transcription_->problem().controls),
       tube_(*transcription_),
       terminal_set_(*transcription_),
+      reach_(*transcription_),
       pricer_(chain_.shape()),
       responses_(paced_vector<decltype(responses_)>(rows_.size())),
       slots_(chain_.shape().capacity),

@@ -10,6 +10,7 @@
 #include "problem/path.hpp"
 #include "qp/row.hpp"
 #include "tightening/margin_price.hpp"
+#include "tightening/reach.hpp"
 #include "tightening/terminal_set.hpp"
 #include "tightening/tube.hpp"
 #include "transcription/stage_writer.hpp"
@@ -53,7 +54,9 @@ class HorizonQp {
 
   bool is_held_by_terminal_set();
   // Whether the last solve calls for a longer horizon.
-  bool is_short_sighted(const Outcome& last);
+  bool lacks_steps(const Outcome& last);
+  // Whether its path does, as it heads for a limit that the terminal set does not stand for.
+  bool meets_limit_out_of_reach(const Path& path);
   // The first stage with limits that exclude each other, or −1.
   int first_contradiction() const;
   // Whether an interval is too narrow for the back-off at the nearest step that has one.
@@ -133,14 +136,13 @@ class HorizonQp {
   void append();
   void load(int i);
   PlannedRows planned() { return {chain_, rows_, responses_, plant(), front_}; }
-  void tighten(Row& row, const Site& site, Interval limit, double back_off, double deviation,
-               bool may_yield) const;
-  void write_bounds(int i, int index);
+  double priced_length(const Row& row, const Site& site) const;
+  double write_bounds(int i, int index, bool exact = false);
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
   bool fit_terminal_set();
   void price_margins();
-  void rewrite_bounds(int count);
+  void rewrite_bounds(int count, bool exact);
   void start_like_previous_stage(int i, int rows);
   bool last_stage_is_like_tail();
   void set_start(const InitialCondition& initial);
@@ -157,6 +159,7 @@ class HorizonQp {
 
   Tube tube_;
   TerminalSet terminal_set_;
+  Reach reach_;
   MarginPricer pricer_;
   Schedule schedule_;
   MarginPrice margin_price_;
@@ -167,8 +170,7 @@ class HorizonQp {
   Step end_written_ = -1;
   int changing_stages_ = 1;  // the leading ones, whose bounds change when the front moves
   bool shared_parts_written_ = false, any_contradiction_ = false, has_previous_ = false;
-  bool exact_bounds_ = false, terminal_rows_stale_ = false, all_bounds_stale_ = false,
-       cuts_a_back_off_ = false;
+  bool terminal_rows_stale_ = false, all_bounds_stale_ = false, cuts_a_back_off_ = false;
 };
 
 }  // namespace pathep

@@ -15,23 +15,14 @@ constexpr const Settings::TerminalCost& kTerminal = kSettings.terminal_cost;
 constexpr std::size_t kLargestTable = std::size_t{1} << 28;  // doubles
 constexpr int kCheckPeriod = 8;  // testing for a fixed point costs more than a step
 
-// The steps over which anything that the recursion depends on varies; empty if first > last.
-std::pair<Step, Step> varying_steps(const Problem& problem) {
-  Step first = kEndless, last = -1;
-  const auto note = [&](std::initializer_list<const Series*> all) {
-    for (const Series* series : all) {
-      if (!series->varies()) continue;
-      first = std::min(first, series->start());
-      last = std::max(last, series->last_change());
-    }
-  };
-  note({&problem.linear.transition, &problem.linear.input, &problem.linear.offset,
-        &problem.rate_cost});
+// Of all that the recursion depends on.
+VaryingSteps varying_steps(const Problem& problem) {
+  VaryingSteps steps =
+      problem.varying_bounds().note({&problem.linear.transition, &problem.linear.input,
+                                     &problem.linear.offset, &problem.rate_cost});
   for (const Quadratic* cost : {&problem.control_cost, &problem.state_cost})
-    note({&cost->weight, &cost->target, &cost->linear});
-  for (const Bounds& set : problem.bounds)
-    note({&set.matrix, &set.limits.lower, &set.limits.upper});
-  return {first, last};
+    steps.note({&cost->weight, &cost->target, &cost->linear});
+  return steps;
 }
 
 Chain one_stage(const Transcription& transcription) {

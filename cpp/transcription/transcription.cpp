@@ -56,6 +56,8 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, Margins mar
   has_tail_ = shape_.capacity < problem_->steps && !ends_every_window;
   const bool keeps_margins = margins.of_states > 0 && problem_->limits_states();
   has_tube_ = (keeps_margins || has_end_rows) && problem_->has_noise();
+  is_actuator_limited_ = keeps_margins && problem_->limits_controls();
+  limits_change_until_ = problem_->varying_limits().last;
   // Past its horizon a nonlinear plant is known only through the terminal cost's model.
   const bool ends_at_rest = keeps_margins && shape_.capacity < problem_->steps &&
                             limits_.any_on_state() && (has_tail_ || !problem_->nonlinear);

@@ -70,6 +70,20 @@ class Transcription {
   const TerminalCost& terminal_cost() const { return terminal_cost_; }
   bool has_terminal_set() const { return shape_.rows > stage_rows_; }
 
+  // The horizon that takes over where this one is too short.
+  Step longer_horizon() const {
+    return std::max(2 * shape_.capacity, kSettings.tube.least_lookahead);
+  }
+  // The leading rows that the terminal set stands for at a window whose last state is x[step].
+  int rows_in_terminal_set(Step step) const {
+    return has_terminal_set() && step > limits_change_until_ ? limits_.size() : 0;
+  }
+  // Whether a limit that it does not stand for may lie out of the actuators' reach.
+  bool needs_reach(Step step) const {
+    return is_actuator_limited_ && step < problem_->steps &&
+           rows_in_terminal_set(step) < stage_rows_ - end_rows_;
+  }
+
   // Whether the back-offs come from a closed loop, and over how many steps from `step` that runs.
   bool has_tube() const { return has_tube_; }
   int tube_length(Step step = 0) const;
@@ -82,7 +96,8 @@ class Transcription {
   Margins margins_;
   int end_rows_, stage_rows_, first_obstacle_row_;
   ControlLimitsBind binding_;
-  bool has_tail_ = false, has_tube_, prices_noises_;
+  Step limits_change_until_;
+  bool is_actuator_limited_, has_tail_ = false, has_tube_, prices_noises_;
   TerminalCost terminal_cost_;
 };
 

@@ -1,0 +1,43 @@
+// The modes over the horizon that was given. Once that has proved too short, a longer one takes
+// over for as many steps as it has.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "modes/modes.hpp"
+
+namespace pathep {
+
+class Horizons {
+ public:
+  explicit Horizons(std::shared_ptr<const Transcription> given);
+
+  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
+  void forget();
+  // Takes over from `other`, which has an earlier problem.
+  void inherit(Horizons& other);
+  // Before a cold solve at `step`: keeps the horizon and the back-offs of `running`, which has the
+  // same problem.
+  void follow(Horizons& running, Step step);
+
+  bool has_branchings() const { return given_.has_branchings(); }
+  // Those of the last solve.
+  Modes& in_use() { return uses_longer_ ? *longer_ : given_; }
+  // Over the given horizon.
+  Plan plan();
+
+  void archive(Archive& archive);
+
+ private:
+  Modes& start_longer();
+  bool is_longer_due(Step step) const;
+
+  std::shared_ptr<const Transcription> transcription_, longer_transcription_;
+  Modes given_;
+  std::optional<Modes> longer_;
+  bool uses_longer_ = false;
+  Step longer_since_ = 0;
+};
+
+}  // namespace pathep
