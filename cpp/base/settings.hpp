@@ -98,10 +98,14 @@ struct Settings {
     // it.
     double longest_step = 5, drift = 0.7, accuracy = 0.1;
     int most_iterations = 30;
-    double steady = 0.001;  // a later back-off that changes by less is left as it is
+    // A back-off that changes by less calls for no new solve, and in real time a later one is left
+    // as it is.
+    double steady = 0.001, stale_back_off = 0.01;
     // The recursions of a fit stop at this relative change, or after so many steps.
     double settled = 1e-8;
     int most_riccati_steps = 300;
+    // From its last solution, the recursion has no slow growth from zero to wait for.
+    double settled_again = 3e-4;
     // The same between fits, where the last stage changes from step to step.
     double stale_riccati = 1e-3;
     int following_riccati_steps = 30;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/settings.hpp"
 #include "riccati/passes.hpp"
 
 namespace pathep {
@@ -87,10 +88,14 @@ bool ClosedLoop::is_settled(Chain& chain, const FeedbackWeights& weights, double
 
 void ClosedLoop::settle(Chain& chain, const FeedbackWeights& weights, int most_steps,
                         double tolerance) {
-  std::fill(matrix_.begin(), matrix_.end(), 0.0);
-  std::fill(settled_.begin(), settled_.end(), 0.0);
+  if (!is_warm_) std::fill(settled_.begin(), settled_.end(), 0.0);
+  matrix_ = settled_;
   const Stage last = stage(chain, chain.length() - 1);
   with_kernels(padded_, [&](auto k) {
+    if (is_warm_)
+      step_back(k, chain, last, weights),
+          tolerance = std::max(tolerance, kSettings.tube.settled_again);
+    is_warm_ = false;
     Pacer pacer;
     bool steady = false;
     for (int step = 0; step < most_steps && !steady; ++step) {
@@ -103,6 +108,7 @@ void ClosedLoop::settle(Chain& chain, const FeedbackWeights& weights, int most_s
       k.copy(settled_.data(), matrix_.data(), k.size());
       step_back(k, chain, last, weights);
     }
+    is_warm_ = true;
   });
 }
 

@@ -38,7 +38,9 @@ class ClosedLoop {
   // With `one_gain`, every stage has that of the last.
   ClosedLoop(const ChainShape& shape, int rows, bool one_gain);
 
-  // Repeats the last stage's Riccati step from zero, until it changes by less than `tolerance`.
+  void forget() { is_warm_ = false; }
+  // Repeats the last stage's Riccati step, until it changes by less than `tolerance`. It starts
+  // from zero, or from where it last settled.
   void settle(Chain& chain, const FeedbackWeights& weights, int most_steps, double tolerance);
   // Whether the last stage is still, within that tolerance, the one that it settled on.
   bool is_settled(Chain& chain, const FeedbackWeights& weights, double tolerance);
@@ -54,7 +56,7 @@ class ClosedLoop {
   // From a covariance of zero at the front, over so many stages.
   void propagate(Chain& chain, int stages, CovarianceVisitor& visitor);
 
-  void archive(Archive& archive) { archive(settled_, gains_); }
+  void archive(Archive& archive) { archive(is_warm_, settled_, gains_); }
 
  private:
   double* gains(int i) { return gains_.data() + (one_gain_ ? 0 : i) * padded_ * noises_; }
@@ -68,7 +70,7 @@ class ClosedLoop {
   void propagate(const K& k, Chain& chain, int stages, CovarianceVisitor& visitor);
 
   int states_, padded_, noises_;
-  bool one_gain_;
+  bool one_gain_, is_warm_ = false;
   AlignedDoubles matrix_, product_, settled_, vectors_, gains_;
   Vector noise_precision_, zeros_, variances_, feedforward_, row_variances_, noise_variances_;
 };

@@ -24,7 +24,7 @@ class TerminalSet {
   // The transcription must outlive this object and its copies.
   explicit TerminalSet(const Transcription& transcription);
 
-  void forget() { count_ = 0, is_empty_ = false, rooms_.setZero(); }
+  void forget() { count_ = 0, is_empty_ = false, rooms_.setZero(), loop_.forget(); }
   void inherit(const TerminalSet& other) { rooms_ = other.rooms_, has_feedback_ = false; }
   // Chooses the feedback for the room that the plan has, unless the last one still serves, and
   // follows it for at most so many steps. Returns whether the samples have changed.

@@ -56,6 +56,7 @@ Tube::Tube(const Transcription& transcription)
 
 void Tube::forget() {
   pressures_.forget();
+  loop_.forget();
   deviations_.row(steady_from_ = 0).setZero();
   stages_ = 1;
 }
@@ -120,7 +121,7 @@ double Tube::fit(const PlannedRows& plan) {
   steady_from_ = stages_ - 1;
   while (!varies_ && steady_from_ > 0 &&
          (deviations_.row(steady_from_ - 1).array() >=
-          (1 - kTube.steady) * deviations_.row(stages_ - 1).array())
+          (1 - kTube.stale_back_off) * deviations_.row(stages_ - 1).array())
              .all())
     --steady_from_;
   return change;

@@ -36,16 +36,19 @@ double HorizonQp::priced_length(const Row& row, const Site& site) const {
                                      std::sqrt(reference_variance(row, site)));
 }
 
-// A soft limit is a cost, and has no back-off. Unless `exact`, a small change of a later one can
-// wait. Returns the back-off.
-double HorizonQp::write_bounds(int i, int index, bool exact) {
+// A small change of a later back-off can wait.
+bool HorizonQp::can_wait(int i, int index) const {
+  const double now = deviation(i, index);
+  return i > response(i, index).relative_degree &&
+         std::abs(now - row(i, index).deviation) < kSettings.tube.stale_back_off * now;
+}
+
+// A soft limit is a cost, and has no back-off.
+void HorizonQp::write_bounds(int i, int index, bool exact) {
   const std::size_t at = chain_.index(i, index);
   Row& row = rows_[at];
   const RowResponse& own = responses_[at];
-  const double now = std::max(tube_.deviation(i, index), own.deviation);
-  if (exact || i <= own.relative_degree ||
-      !(std::abs(now - row.deviation) < kSettings.tube.steady * now))
-    row.deviation = now;
+  if (exact || !can_wait(i, index)) row.deviation = deviation(i, index);
   const double held = row.is_hard() && i >= own.relative_degree
                           ? transcription_->margins().back_off(row.rank, own, row.deviation)
                           : 0;
@@ -58,7 +61,6 @@ double HorizonQp::write_bounds(int i, int index, bool exact) {
   } else {
     let_yield(row, kInfinity, 0);
   }
-  return held;
 }
 
 void HorizonQp::rewrite_bounds(int count, bool exact) {
@@ -67,11 +69,14 @@ void HorizonQp::rewrite_bounds(int count, bool exact) {
     const int rows = std::min(chain_.row_count(i), transcription_->stage_rows());
     for (int index = 0; index < rows; ++index) {
       const Row& row = rows_[chain_.index(i, index)];
-      const Interval old = row.bounds;
-      const double held = write_bounds(i, index, exact);
-      follow_bounds(chain_.site(i, index), old, row.bounds);
-      cuts_a_back_off_ |=
-          is_state_limit(row) && held > kSettings.tube.largest_inset * row.limit.width();
+      if (exact || !can_wait(i, index)) {
+        const Interval old = row.bounds;
+        write_bounds(i, index, true);
+        follow_bounds(chain_.site(i, index), old, row.bounds);
+      }
+      cuts_a_back_off_ |= is_state_limit(row) && i >= response(i, index).relative_degree &&
+                          transcription_->margins().of_states * row.deviation >
+                              kSettings.tube.largest_inset * row.limit.width();
     }
   }
 }
@@ -189,7 +194,7 @@ void HorizonQp::price_margins() {
   // Before any solve it is a guess, and is checked as soon as a margin gives way.
   schedule_.since_priced = margin_price_.of_deviation == 0 ? kMargins.longest_period : 0;
   margin_price_ = pricer_.price(planned(), start_, transcription_->margins().of_states);
-  rewrite_bounds(chain_.length(), false);
+  rewrite_bounds(chain_.length(), true);
   write_terminal_rows();
 }
 

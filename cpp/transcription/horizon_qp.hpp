@@ -137,7 +137,8 @@ class HorizonQp {
   void load(int i);
   PlannedRows planned() { return {chain_, rows_, responses_, plant(), front_}; }
   double priced_length(const Row& row, const Site& site) const;
-  double write_bounds(int i, int index, bool exact = false);
+  bool can_wait(int i, int index) const;
+  void write_bounds(int i, int index, bool exact = false);
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
   bool fit_terminal_set();
