@@ -244,3 +244,54 @@ def test_a_plant_that_cannot_rest_is_planned_further_ahead(horizon):
         constraints=[pe.Bounds(0, np.inf)],
     )
     assert fly(battery, [3], episodes=100, horizon=horizon).risk <= 0.01
+
+
+def cart(constraints, axes=1, control_limits=(-2, 2)):
+    """Its target lies at 2 on the first axis, and it needs about ten steps to brake."""
+    A, B = np.kron([[1, 0.1], [0, 1]], np.eye(axes)), np.kron([[0.005], [0.1]], np.eye(axes))
+    return pe.Problem(
+        pe.Linear(A, B),
+        steps=50,
+        noise_cov=0.04,
+        control_cost=0.1,
+        state_cost=pe.Quadratic(np.repeat([10, 0.1], axes), 2 * np.eye(2 * axes)[0]),
+        control_limits=control_limits,
+        constraints=constraints,
+    )
+
+
+def from_step(step, before, after):
+    return np.where(np.arange(50) < step, before, after)[:, None]
+
+
+PAST_THE_HORIZON = {
+    "function": lambda: cart([pe.Constraint(lambda x, u: x[:, 0], -np.inf, 1)]),
+    "disc": lambda: cart([pe.Disc([1.5, 0.05], 0.4)], axes=2),
+    "falling bound": lambda: cart([pe.Bounds(-np.inf, from_step(30, 3, 0.5), [1, 0])]),
+    "fading actuator": lambda: cart(
+        [pe.Bounds(-np.inf, 1, [1, 0])],
+        control_limits=(from_step(20, -2, -0.5), from_step(20, 2, 0.5)),
+    ),
+}
+
+
+@pytest.mark.parametrize("horizon", [1, 3, 8])
+@pytest.mark.parametrize("name", PAST_THE_HORIZON)
+def test_a_short_horizon_keeps_limits_that_are_curved_or_change(name, horizon):
+    problem = PAST_THE_HORIZON[name]()
+    assert fly(problem, np.zeros(problem.states), episodes=20, horizon=horizon).failures == 0
+
+
+def test_a_limit_within_reach_leaves_the_horizon_as_it_is():
+    controller = pe.EP(cart([pe.Bounds(-np.inf, from_step(30, 3, 2.5), [1, 0])]), horizon=3)
+    controller.control([2, 0], 10)
+    assert controller.info.margin_step < 13
+
+
+def test_an_update_keeps_the_longer_horizon():
+    problem = PAST_THE_HORIZON["falling bound"]()
+    controller = pe.EP(problem, horizon=3)
+    controller.control([1.8, 0], 14)
+    controller.update(state_cost=problem.state_cost)
+    controller.control([0, 0], 15)
+    assert controller.info.margin_step >= 30
