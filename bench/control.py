@@ -1,124 +1,143 @@
-"""The time of one `control` call from Python: EP against the fastest tightened MPC.
+"""The time of one `control` call: EP against DAQP, from Python and with no Python on either side.
 
-Both are given the same states, those of episodes that EP flew, in alternating rounds. Each step's
-time is its median over the rounds, so that the worst step is the solver's and not the scheduler's.
+Both are given the same states, those of episodes that EP flew, and the same back-offs. Each step's
+time is its least over some rounds, so that the worst step is the solver's and not the scheduler's.
+The first step is left out: it is done before the loop starts.
 """
 
 import argparse
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from examples import quadcopter
 
 import pathep as pe
+from bench import _witnessed
 from bench._timing import duration, print_table, step_seconds, visited_states
-from bench.peers import mpc
-from bench.problems import corridor, saturating
+from bench.peers._condensed import windows
+from bench.peers.daqp_mpc import WARM_STARTS, DaqpMPC
+from bench.peers.daqp_native import NativeDaqpMPC
+from bench.problems import corridor
+from pathep._native import core
 
 ROUNDS = 3
-SEED = 0  # of the generated problems
+FIRST_WITNESSED = 3000
 
 
-@dataclass
+@dataclass(frozen=True)
 class Case:
     name: str
     task: pe.Task
-    shift: float | np.ndarray  # the MPC's tightening
-    weight: float | np.ndarray
     horizon: int | None = None
-    reserve: float = 0.0
-    episodes: int = 10
-    steps: int | None = None  # of each episode that are timed; by default all
+    steps: int | None = None  # of an episode; by default all
+
+    def __str__(self) -> str:
+        return f"{self.name} h{self.horizon}" if self.horizon else self.name
 
 
-def suite() -> Iterator[Case]:
-    yield Case("fixed", pe.tasks.get("fixed"), 0.75, 1)
-    yield Case("slalom", pe.tasks.get("slalom"), 0.35, 300)
-    yield Case("lane", pe.tasks.get("lane"), 0.11, 600)
-    yield Case("masses", pe.tasks.get("masses"), 0.3, 100, episodes=20)
-    yield Case("brake", pe.tasks.get("brake"), 0.02, 1e3, reserve=0.3)
-    yield Case("drift", pe.tasks.get("drift"), 0.06, 1e3)
-    yield Case("quadcopter", quadcopter.task(), 0.02, 1e4, quadcopter.HORIZON, episodes=1)
+def tasks() -> Iterator[Case]:
+    for name in ("fixed", "slalom", "lane", "masses", "brake", "drift"):
+        task = pe.tasks.get(name)
+        for horizon in (None, 10, 30):
+            if not horizon or horizon < task.problem.steps:
+                yield Case(name, task, horizon)
+    for horizon in (quadcopter.HORIZON, 10, 100):
+        yield Case("quadcopter", quadcopter.task(), horizon, 150)
 
 
-def _generated(states: int, steps: int, rows: int | None = None) -> Case:
-    task = corridor(states, steps=steps, rows=rows, seed=SEED)
-    bounds = task.problem.constraints[0]
-    half_width = (bounds.upper - bounds.lower)[0] / 2
-    name = f"{states} states, {len(half_width)} rows, {steps:,} steps"
-    episodes = max(1, min(300 // steps, 24 // states))
-    timed = 17 if steps > 300 else None  # the peer needs a solver for each step
-    return Case(name, task, 0.3 * half_width, 10 / half_width**2, episodes=episodes, steps=timed)
+def corridors() -> Iterator[Case]:
+    for states in (3, 7, 12, 24):
+        for limits in (None, (-2, 2)):
+            for horizon in (None, 10, 30, 100):
+                task = corridor(states, steps=150 if horizon else 30)
+                task = pe.Task(task.problem.replace(control_limits=limits), task.x0)
+                yield Case(f"corridor{states}{' limits' if limits else ''}", task, horizon)
 
 
-def sizes() -> Iterator[Case]:
-    for states in (1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 17, 24, 33, 48):
-        yield _generated(states, 30)
+def witnessed(first: int = FIRST_WITNESSED) -> Iterator[Case]:
+    """With no delay, which would add the same prediction to both."""
+    for seed in range(first, first + 52):
+        case = _witnessed.linear(seed)
+        yield Case(f"seed {seed}", pe.Task(case.problem.replace(delay=0), case.x0), case.horizon)
 
 
-def shapes() -> Iterator[Case]:
-    for states in (2, 6):
-        for steps in (10, 100, 300, 1000, 10_000):
-            yield _generated(states, steps)
-    for states, rows in ((3, 12), (6, 6), (6, 24), (12, 1), (12, 12)):
-        yield _generated(states, 30, rows)
+Timer = Callable[[np.ndarray], np.ndarray]  # the seconds of each step along a path of states
 
 
-def features() -> Iterator[Case]:
-    """The corridor's own path takes controls of up to 2, and steps in them of up to 0.4."""
-    variants = {
-        "control limits": {"control_limits": (-2, 2)},
-        "rate limits": {"control_limits": (-3, 3), "control_rate_limits": (-1.5, 1.5)},
-        "disturbance": {"disturbance_cov": 1e-5},
-    }
-    for states in (3, 7, 15):
-        plain = _generated(states, 30)
-        for name, parts in variants.items():
-            task = pe.Task(plain.task.problem.replace(**parts), plain.task.x0)
-            yield replace(plain, name=f"{states} states, {name}", task=task)
-        yield replace(_generated(states, 150), name=f"{states} states, receding", horizon=30)
-        task = saturating(states, SEED, noise_share=0.002)
-        yield Case(f"{states} states, saturated", task, 0.01, 1e4)
+def _warm_seconds(timer: Timer, paths: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([timer(path)[1:] for path in paths])
+
+
+def _against_fastest(ours: Timer, peers: list[Timer], paths: list[np.ndarray]) -> np.ndarray:
+    """Our times, and those of the warm start that is quickest on the first path."""
+    peer = min(peers, key=lambda each: _warm_seconds(each, paths[:1]).mean())
+    rounds = [[_warm_seconds(each, paths) for each in (ours, peer)] for _ in range(ROUNDS)]
+    return np.min(rounds, axis=0)
 
 
 def compare(case: Case) -> list[object]:
-    problem = case.task.problem
-    ep = pe.EP(problem, horizon=case.horizon)
-    paths = visited_states(
-        pe.simulate(ep, case.task.x0, episodes=case.episodes, seed=1, steps=case.steps, paths=True)
+    problem, x0 = case.task.problem, case.task.x0
+    ep, steps = pe.EP(problem, horizon=case.horizon), case.steps or problem.steps
+    episodes = max(1, 3000 // (steps * problem.states))
+    flown = pe.simulate(ep, x0, episodes=episodes, seed=1, steps=steps, paths=True)
+    paths = visited_states(flown)
+    for t, x in enumerate(paths[0][: (steps - case.horizon) // 2 if case.horizon else 1]):
+        ep.control(x, t)
+    setup = windows(ep, steps)
+
+    def from_python(controller: object, path: np.ndarray) -> np.ndarray:
+        return step_seconds(controller, [path])
+
+    def natively(path: np.ndarray) -> np.ndarray:
+        ep.reset()
+        return core.time_steps(ep._native, path)
+
+    peers = [DaqpMPC(setup, start) for start in WARM_STARTS]
+    python = _against_fastest(
+        partial(from_python, ep), [partial(from_python, peer) for peer in peers], paths
     )
-    trial = [path[:160] for path in paths[:2]]
-    ranking = mpc.ranked(
-        problem, trial, case.shift, case.weight, reserve=case.reserve, horizon=case.horizon
-    )
-    finalists = [setup for seconds, setup in ranking if seconds < 1.5 * ranking[0][0]]
-    for setup in finalists:
-        step_seconds(setup, [max(paths, key=len)])  # builds the rest of its solvers
-    peer = min(finalists, key=lambda setup: np.median(step_seconds(setup, paths)))
-    rounds = [(step_seconds(ep, paths), step_seconds(peer, paths)) for _ in range(ROUNDS)]
-    ours, theirs = np.median(rounds, axis=0)
-    row: list[object] = [case.name]
-    for times in (ours, theirs):
-        figures = np.median(times), times.mean(), np.percentile(times, 99), times.max()
-        row.append(" / ".join(map(duration, figures)))
-    ratios = np.median(theirs) / np.median(ours), theirs.mean() / ours.mean(), theirs[0] / ours[0]
-    return [*row, *ratios, peer.name]
+    in_c = [NativeDaqpMPC(setup, start) for start in WARM_STARTS]
+    native = _against_fastest(natively, [lambda p, c=c: c.run(p)[1] for c in in_c], paths)
+    theirs = pe.simulate(peers[0], x0, plant=problem, episodes=episodes, seed=1, steps=steps)
+    both = flown.success & theirs.success
+    return [
+        str(case),
+        duration(python[0].mean()),
+        python[1].mean() / python[0].mean(),
+        duration(native[0].mean()),
+        native[1].mean() / native[0].mean(),
+        native[1].max() / native[0].max(),
+        theirs.cost[both].mean() / flown.cost[both].mean() if both.any() else np.nan,
+        f"{flown.failures} / {theirs.failures} / {episodes}",
+    ]
 
 
-GROUPS = {"suite": suite, "sizes": sizes, "shapes": shapes, "features": features}
+def report(title: str, cases: Iterator[Case]) -> None:
+    header = ["Case", "From Python", "DAQP ÷ ours", "Native", "DAQP ÷ ours", "At the worst step"]
+    rows = list(map(compare, cases))
+    print_table(title, [*header, "Cost, DAQP ÷ ours", "Failures: ours / DAQP / of"], rows)
+    ratios = np.array([[row[k] for k in (2, 4, 5, 6)] for row in rows])
+    print_table(
+        f"DAQP ÷ ours on these {len(rows)} cases",
+        ["", "From Python", "Native", "Native, worst step", "Cost"],
+        [
+            ["Geometric mean", *np.exp(np.nanmean(np.log(ratios), axis=0))],
+            ["Least", *np.nanmin(ratios, axis=0)],
+            ["Below 1", *(ratios < 1).sum(axis=0)],
+        ],
+    )
+
+
+GROUPS = {"tasks": tasks, "corridors": corridors, "witnessed": witnessed}
 
 
 def main(groups: list[str] | None = None) -> None:
-    spread = "median / mean / 99% / worst"
-    header = ["Problem", f"EP: {spread}", f"MPC: {spread}", "Median", "Mean", "Cold", "Peer"]
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", pe.SolveWarning
-        )  # a step that fails is timed like any other
-        for group in groups or GROUPS:
-            print_table(f"Time per step: {group}", header, map(compare, GROUPS[group]()))
+    warnings.simplefilter("ignore")  # a step that fails is timed like any other
+    for group in groups or GROUPS:
+        report(f"The mean step: {group}", GROUPS[group]())
 
 
 if __name__ == "__main__":

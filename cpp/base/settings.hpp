@@ -100,11 +100,12 @@ struct Settings {
     int most_iterations = 30;
     // A back-off that changes by less calls for no new solve, and in real time a later one is left
     // as it is.
-    double steady = 0.001, stale_back_off = 0.01;
+    double steady = 0.001, stale_back_off = 0.004;
     // The recursions of a fit stop at this relative change, or after so many steps.
     double settled = 1e-8;
     int most_riccati_steps = 300;
-    // From its last solution, the recursion has no slow growth from zero to wait for.
+    // In a running loop, from its last solution, the recursion has no slow growth from zero to wait
+    // for.
     double settled_again = 3e-4;
     // The same between fits, where the last stage changes from step to step.
     double stale_riccati = 1e-3;
@@ -167,6 +168,13 @@ struct Settings {
     double damping = 0.5;    // where there is no time for the fall-back, it ends most oscillations
     int most_sweeps = 2000;  // in one solve, so that it always ends
   } ep;
+
+  struct Deadline {
+    double planned_share = 0.9;  // of it; the rest is for the small work that is not timed
+    // A piece's time counts as at most so many times its peak, as the thread may have been paused.
+    double largest_rise = 2;
+    double newest_share = 0.2, refusal_share = 0.02;  // by which a piece's times move
+  } deadline;
 
   struct InteriorPoint {
     // Rows are held to this many unit deviations, and count as broken from that many.
@@ -258,6 +266,7 @@ struct Settings {
     // Calls between weighings, between searches for updates, and at most between those for trouble.
     int weighing_period = 4, update_pause = 4, longest_pause = 16;
     std::size_t most_branches = 4;  // followed on from one branching; more multiply the work
+    int most_calls = 16;            // for one solve of a search, where a budget cuts it short
     int rounds_of_changes = 3;      // to the best mode; later ones seldom improve it
     // A local optimum is challenged from cold when its cost, looked at every so many calls, is this
     // many times the usual, which follows a falling cost at that rate.

@@ -37,6 +37,7 @@ struct Work {
   double residual = 0;  // of EP's last sweep
   bool fell_back = false;
   bool margins_relaxed = false;
+  bool is_cut_short = false;  // by the budget of the call
 };
 
 struct Outcome {

@@ -93,6 +93,7 @@ class Claim {
   Claim& operator=(const Claim&) = delete;
 
   Controller* operator->() const { return handle_.controller.get(); }
+  Controller& operator*() const { return *handle_.controller; }
 
  private:
   ControllerHandle& handle_;

@@ -93,12 +93,17 @@ py::dict to_dict(const Plan& plan, double temperature) {
   return fields;
 }
 
+// Copies them into the handle. Returns the previous control, if there is one.
+const Vector* read_arguments(ControllerHandle& handle, const Array& state,
+                             const py::object& previous) {
+  handle.state = as_vector(state);
+  return previous.is_none() ? nullptr : &(handle.previous = as_vector(previous.cast<Array>()));
+}
+
 py::dict plan(ControllerHandle& handle, const Array& state, Step t, const py::object& previous,
               const py::object& controls, const py::object& states) {
   const Claim controller(handle);
-  handle.state = as_vector(state);
-  const Vector* before =
-      previous.is_none() ? nullptr : &(handle.previous = as_vector(previous.cast<Array>()));
+  const Vector* before = read_arguments(handle, state, previous);
   const Guess guess = to_guess(controls, states);
   Plan result;
   {
@@ -113,6 +118,13 @@ const Section kSection(Section::kController, [](py::module_& module) {
   py::class_<ControllerHandle>(module, "Controller")
       .def("control", &control)
       .def("plan", &plan)
+      .def("prepare",
+           [](ControllerHandle& handle, const Array& state, Step t, const py::object& previous) {
+             const Claim controller(handle);
+             const Vector* before = read_arguments(handle, state, previous);
+             const LongCall call;
+             controller->prepare(handle.state, t, before);
+           })
       .def("outcome", [](ControllerHandle& handle) { return to_tuple(Claim(handle)->outcome()); })
       .def("info",
            [](ControllerHandle& handle) {
@@ -148,9 +160,9 @@ const Section kSection(Section::kController, [](py::module_& module) {
     return std::tuple(risk, where.step, where.constraint, where.row);
   });
   module.def("ep", [](std::shared_ptr<Problem> problem, double margin, double control_margin,
-                      Step horizon, int max_sweeps) {
-    return make_controller<EpController>(std::move(problem),
-                                         EpOptions{{margin, control_margin}, horizon, max_sweeps});
+                      Step horizon, int max_sweeps, double deadline) {
+    return make_controller<EpController>(
+        std::move(problem), EpOptions{{margin, control_margin}, horizon, max_sweeps, deadline});
   });
 });
 

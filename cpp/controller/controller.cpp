@@ -81,6 +81,17 @@ const Vector& Controller::control(const VectorView& state, Step t, const Vector*
   return control_;
 }
 
+void Controller::prepare(const VectorView& state, Step t, const Vector* previous) {
+  predict(state, t, previous, nullptr);
+  if (initial_.step >= problem_->steps) return;
+  initial_.guess = guess_.controls.size() > 0 ? &guess_ : nullptr;
+  margin_kept_ = MarginKept{};
+  outcome_ = warm_up(initial_);
+  if (unavoidable_.step >= 0) outcome_ = {Status::kInfeasible, unavoidable_, outcome_.work};
+  margin_kept_.reset();
+  guess_ = {};
+}
+
 Plan Controller::plan(const VectorView& state, Step t, const Vector* previous, const Guess* guess) {
   const Problem& problem = *problem_;
   Matrix path(problem.states, problem.delay + 1);

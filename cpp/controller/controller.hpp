@@ -24,6 +24,8 @@ class Controller {
   const Vector& control(const VectorView& state, Step t, const Vector* previous = nullptr);
   Plan plan(const VectorView& state, Step t, const Vector* previous = nullptr,
             const Guess* guess = nullptr);
+  // Does the solve that control() would, with no limit on its work, and sends nothing.
+  void prepare(const VectorView& state, Step t, const Vector* previous = nullptr);
   // The guess is for the next call of control().
   void reset(Guess guess = {});
   // Goes on with new bounds and costs. The sizes and the delay must be the same.
@@ -32,6 +34,8 @@ class Controller {
   virtual void begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {}
   // Whether control() takes only microseconds, too few to be worth releasing a lock for.
   virtual bool is_brief() const { return false; }
+  // Whether control() may be cut short, so that a loop needs prepare().
+  virtual bool is_limited() const { return false; }
   virtual bool has_gains() const { return false; }
   void archive(Archive& archive);
 
@@ -46,6 +50,7 @@ class Controller {
 
   // Writes the control that acts at initial.step.
   virtual Outcome decide(const InitialCondition& initial, Vector& control) = 0;
+  virtual Outcome warm_up(const InitialCondition& initial) { return decide(initial, control_); }
   // A plan from initial.step on. It must not change what decide() will answer.
   virtual Plan make_plan(const InitialCondition& initial) = 0;
   // That of the last decide(). It takes a pass over the plan, so it is found only on demand.

@@ -9,7 +9,8 @@ EpController::EpController(std::shared_ptr<const Problem> problem, const EpOptio
       options_(options),
       transcription_(
           std::make_shared<Transcription>(std::move(problem), options.margins, options.horizon)),
-      horizons_(transcription_) {}
+      horizons_(transcription_),
+      budget_(options.max_sweeps, options.deadline) {}
 
 std::unique_ptr<Controller> EpController::clone() const {
   return std::make_unique<EpController>(*this);
@@ -24,16 +25,23 @@ bool EpController::is_brief() const {
 }
 
 Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
-  int budget = options_.max_sweeps > 0 ? options_.max_sweeps : kSettings.ep.most_sweeps;
-  const Outcome outcome = horizons_.solve(initial, Effort::kRealTime, budget);
+  budget_.begin_call();
+  Outcome outcome = horizons_.solve(initial, Effort::kRealTime, budget_);
+  outcome.work.sweeps = budget_.spent();
   horizons_.in_use().first_control(control);
   return outcome;
+}
+
+Outcome EpController::warm_up(const InitialCondition& initial) {
+  if (is_limited()) horizons_.make_room();
+  budget_.begin_call(false);
+  return horizons_.solve(initial, Effort::kRealTime, budget_);
 }
 
 Plan EpController::make_plan(const InitialCondition& initial) {
   Horizons own(transcription_);
   own.follow(horizons_, initial.step);
-  int budget = kSettings.ep.most_sweeps;
+  Budget budget;
   own.solve(initial, Effort::kConverged, budget);
   return own.plan();
 }

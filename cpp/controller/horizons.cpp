@@ -19,11 +19,9 @@ void keep_first(Plan& plan, int steps) {
 Horizons::Horizons(std::shared_ptr<const Transcription> given)
     : transcription_(std::move(given)), given_(transcription_) {}
 
-Outcome Horizons::solve(const InitialCondition& initial, Effort effort, int& budget) {
-  const auto has_time = [&] { return budget >= kSettings.interior_point.least_budget; };
-  const auto solve_on = [&](Modes& modes) {
-    if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;
-    return modes.solve(initial, effort, budget);
+Outcome Horizons::solve(const InitialCondition& initial, Effort effort, Budget& budget) {
+  const auto can_solve = [&](Modes& modes) {
+    return modes.sqp(0).can_iterate(budget, modes.sqp(0).qp().transcription().window(initial.step));
   };
   // To break a later limit by less, the longer horizon may break a near one that can be kept.
   const auto keeps_near_limits = [&](const Outcome& outcome) {
@@ -32,17 +30,20 @@ Outcome Horizons::solve(const InitialCondition& initial, Effort effort, int& bud
   };
   std::optional<Outcome> longer;
   if (uses_longer_ = is_longer_due(initial.step); uses_longer_) {
-    longer = solve_on(*longer_);
-    if (keeps_near_limits(*longer) || !has_time()) return *longer;
+    longer = longer_->solve(initial, effort, budget);
+    if (keeps_near_limits(*longer) || !can_solve(given_)) return *longer;
   }
   uses_longer_ = false;
-  const Outcome given = solve_on(given_);
-  if (!given_.sqp(0).is_short_sighted()) return given;
-  if (!longer && (has_time() || effort == Effort::kConverged)) {
-    longer = solve_on(start_longer());
+  const Outcome given = given_.solve(initial, effort, budget);
+  if (!given_.sqp(0).is_short_sighted() && !is_longer_warming_) return given;
+  if (!longer) {
+    is_longer_warming_ = true;
+    if (!can_solve(start_longer())) return given;
+    longer = longer_->solve(initial, effort, budget);
     longer_since_ = initial.step;
   }
-  uses_longer_ = longer && (keeps_near_limits(*longer) || given.status != Status::kOk);
+  is_longer_warming_ = longer->work.is_cut_short && longer_->sqp(0).qp().is_in_first_rounds();
+  uses_longer_ = !is_longer_warming_ && (keeps_near_limits(*longer) || given.status != Status::kOk);
   return uses_longer_ ? *longer : given;
 }
 
@@ -60,16 +61,23 @@ Modes& Horizons::start_longer() {
   return longer_ ? *longer_ : longer_.emplace(longer_transcription_);
 }
 
+void Horizons::make_room() {
+  if (transcription_->has_terminal_set() ||
+      transcription_->needs_reach(transcription_->shape().capacity))
+    start_longer();
+}
+
 void Horizons::forget() {
   given_.forget();
   if (longer_) longer_->forget();
-  uses_longer_ = false;
+  uses_longer_ = is_longer_warming_ = false;
 }
 
 void Horizons::inherit(Horizons& other) {
   given_.inherit(other.given_);
   uses_longer_ = other.uses_longer_, longer_since_ = other.longer_since_;
-  if (uses_longer_) start_longer().inherit(*other.longer_);
+  is_longer_warming_ = other.is_longer_warming_;
+  if (uses_longer_ || is_longer_warming_) start_longer().inherit(*other.longer_);
 }
 
 void Horizons::follow(Horizons& running, Step step) {
@@ -92,7 +100,7 @@ Plan Horizons::plan() {
 void Horizons::archive(Archive& archive) {
   given_.archive(archive);
   bool has_longer = longer_.has_value();
-  archive(has_longer, uses_longer_, longer_since_);
+  archive(has_longer, uses_longer_, is_longer_warming_, longer_since_);
   if (has_longer) start_longer().archive(archive);
 }
 

@@ -13,7 +13,9 @@ class Horizons {
  public:
   explicit Horizons(std::shared_ptr<const Transcription> given);
 
-  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
+  Outcome solve(const InitialCondition& initial, Effort effort, Budget& budget);
+  // Builds the longer horizon now, if it may be needed.
+  void make_room();
   void forget();
   // Takes over from `other`, which has an earlier problem.
   void inherit(Horizons& other);
@@ -37,6 +39,7 @@ class Horizons {
   Modes given_;
   std::optional<Modes> longer_;
   bool uses_longer_ = false;
+  bool is_longer_warming_ = false;  // it is wanted, and the budget has not let it settle
   Step longer_since_ = 0;
 };
 

@@ -40,7 +40,7 @@ Mode::Mode(const std::shared_ptr<const Transcription>& transcription)
   }
 }
 
-const Outcome& Mode::solve(const InitialCondition& initial, Effort effort, int& budget) {
+const Outcome& Mode::solve(const InitialCondition& initial, Effort effort, Budget& budget) {
   scored_ = violates_back_off_ = false;
   outcome_ = sqp_.solve(initial, effort, budget);
   for (int i = 0; i < branchings(); ++i) {
@@ -51,11 +51,30 @@ const Outcome& Mode::solve(const InitialCondition& initial, Effort effort, int& 
   return outcome_;
 }
 
-void Mode::settle(const InitialCondition& initial, Effort effort) {
-  int budget = kSettings.ep.most_sweeps;
-  solve(initial, effort, budget);
-  if (grade() == kUnsettled && effort == Effort::kRealTime && budget > 0)
+const Outcome& Mode::solve_and_score(const InitialCondition& initial, Effort effort,
+                                     Budget& budget) {
+  const int stages = sqp_.qp().transcription().window(initial.step);
+  {
+    Budget::Part part(budget);
+    part.leave_time_for(Piece::kScore, 2 * stages);  // this one's, and the incumbent's
     solve(initial, effort, budget);
+  }
+  const Budget::Timer timer(budget, Piece::kScore, stages);
+  if (budget.is_timed()) score();
+  return outcome_;
+}
+
+bool Mode::can_solve(const InitialCondition& initial, Budget& budget) {
+  const int stages = sqp_.qp().transcription().window(initial.step);
+  Budget::Part part(budget);
+  part.leave_time_for(Piece::kScore, 2 * stages);
+  return sqp_.can_iterate(budget, stages);
+}
+
+Mode Mode::carried_over(const std::shared_ptr<const Transcription>& transcription) {
+  Mode later(transcription);
+  later.inherit(*this);
+  return later;
 }
 
 bool Mode::has_branchings_of(Mode& other) {
@@ -79,10 +98,10 @@ void Mode::inherit(Mode& other) {
 }
 
 bool Mode::is_same(Mode& other, const Path* path) {
+  const Path& own = path != nullptr ? *path : sqp_.nominal();
+  if (own.front() != other.sqp_.nominal().front()) return false;
   for (int i = 0; i < branchings(); ++i) {
-    if (!branching(i).is_same_branch(path != nullptr ? *path : sqp_.nominal(), other.branching(i),
-                                     other.sqp_.nominal()))
-      return false;
+    if (!branching(i).is_same_branch(own, other.branching(i), other.sqp_.nominal())) return false;
   }
   return true;
 }

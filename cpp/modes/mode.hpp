@@ -13,10 +13,17 @@ class Mode {
  public:
   explicit Mode(const std::shared_ptr<const Transcription>& transcription);
 
-  const Outcome& solve(const InitialCondition& initial, Effort effort, int& budget);
-  // The same with no budget to speak of, and a second try if it does not converge.
-  void settle(const InitialCondition& initial, Effort effort);
+  const Outcome& solve(const InitialCondition& initial, Effort effort, Budget& budget);
+  // The same, with its score worked out within the budget, which must allow that.
+  const Outcome& solve_and_score(const InitialCondition& initial, Effort effort, Budget& budget);
+  bool can_solve(const InitialCondition& initial, Budget& budget);
   void inherit(Mode& other);
+  // Whether it was solved for this problem, at this step.
+  bool is_of(const Transcription& transcription, Step step) {
+    return &sqp_.qp().transcription() == &transcription && sqp_.qp().front() == step;
+  }
+  // One for a later problem, which starts from this one.
+  Mode carried_over(const std::shared_ptr<const Transcription>& transcription);
 
   Sqp& sqp() { return sqp_; }
   const Outcome& outcome() const { return outcome_; }
@@ -26,7 +33,8 @@ class Mode {
     return static_cast<Branching&>(**(sqp_.linearisers().begin() + branchings_[i]));
   }
   bool has_branchings_of(Mode& other);
-  // Whether both take the same ways. `path` stands in for this one's, if it is given.
+  // Whether both take the same ways over the same steps. `path` stands in for this one's, if it is
+  // given.
   bool is_same(Mode& other, const Path* path = nullptr);
 
   // Modes are ranked by grade, the lowest first, and then by score.

@@ -13,65 +13,121 @@ bool outranks(Mode& a, Mode& b) {
   return a.grade() != b.grade() ? a.grade() < b.grade() : a.score() > b.score();
 }
 
-class Search {
- public:
-  Search(const InitialCondition& initial, std::vector<Mode>& modes)
-      : initial_(initial), modes_(modes) {}
-
-  // Solves each way that `parent` lists at a branching, and goes on to the later branchings if they
-  // are `suspended`.
-  void branch(Mode parent, int branching, bool suspended) {
-    const bool complete = !suspended || branching + 1 == parent.branchings();
-    const int branches =
-        parent.branching(branching).find_branches(parent.sqp().qp(), parent.sqp().nominal());
-    std::vector<Mode> partial;
-    for (int branch = 0; branch < branches; ++branch) {
-      checkpoint();
-      Mode child = parent;
-      Path guess = parent.sqp().nominal();
-      child.branching(branching).take_branch(branch, guess);
-      if (complete && is_known(child, guess)) continue;
-      child.sqp().start_from(guess);
-      child.settle(initial_, Effort::kRealTime);
-      (complete ? modes_ : partial).push_back(std::move(child));
-    }
-    rank_modes(partial);
-    for (std::size_t i = 0; i < partial.size() && i < kSettings.modes.most_branches; ++i)
-      branch(std::move(partial[i]), branching + 1, true);
-  }
-
- private:
-  bool is_known(Mode& child, const Path& guess) {
-    return std::any_of(modes_.begin(), modes_.end(), [&](Mode& mode) {
-      return mode.grade() == Mode::kSolved && child.is_same(mode, &guess);
-    });
-  }
-
-  const InitialCondition& initial_;
-  std::vector<Mode>& modes_;
-};
-
 }  // namespace
 
-void search_for_modes(const std::shared_ptr<const Transcription>& transcription,
-                      const InitialCondition& initial, std::vector<Mode>& modes) {
-  Mode root(transcription);
+// Until there is a mode, each call needs a solve to take its control from.
+bool ModeSearch::Call::allows(Piece piece) const {
+  return (modes.empty() && budget.spent() == 0) ||
+         budget.allows({piece}, transcription->window(initial.step));
+}
+
+bool ModeSearch::advance(const std::shared_ptr<const Transcription>& transcription,
+                         const InitialCondition& initial, std::vector<Mode>& modes,
+                         Budget& budget) {
+  const Call call{transcription, initial, modes, budget};
+  if (!has_root_ && !make_root(call)) return false;
+  for (;;) {
+    checkpoint();
+    if (child_) {
+      if (!(is_child_settled_ ? place_child(call) : settle_child(call))) return false;
+    } else if (forks_.empty()) {
+      if (!begin_round_of_changes(modes)) return true;
+    } else if (forks_.back().next == forks_.back().ways) {
+      leave_fork();
+    } else if (!take_next_way(call)) {
+      return false;
+    }
+  }
+}
+
+bool ModeSearch::make_root(const Call& call) {
+  if (!call.allows(Piece::kNewMode)) return false;
+  const Budget::Timer timer(call.budget, Piece::kNewMode,
+                            call.transcription->window(call.initial.step));
+  Mode& root = child_.emplace(call.transcription);
   for (int branching = 0; branching < root.branchings(); ++branching)
     root.branching(branching).suspend();
-  if (!modes.empty() && modes[0].grade() == Mode::kSolved)
-    root.sqp().start_from(modes[0].sqp().nominal());
-  root.settle(initial, Effort::kRealTime);
-  Search search(initial, modes);
-  search.branch(std::move(root), 0, true);
+  if (!call.modes.empty() && call.modes[0].grade() == Mode::kSolved)
+    root.sqp().start_from(call.modes[0].sqp().nominal());
+  return has_root_ = true;
+}
 
-  std::ptrdiff_t changed = -1;
-  for (int round = 0; round < kSettings.modes.rounds_of_changes; ++round) {
-    const std::ptrdiff_t best =
-        std::min_element(modes.begin(), modes.end(), outranks) - modes.begin();
-    if (best == std::exchange(changed, best)) break;
-    for (int branching = 0; branching < modes[best].branchings(); ++branching)
-      search.branch(modes[best], branching, false);
+// It has a second try if it does not converge, and more if the budget cuts them short.
+bool ModeSearch::settle_child(const Call& call) {
+  if (!child_->can_solve(call.initial, call.budget)) return false;
+  const bool is_cut =
+      child_->solve_and_score(call.initial, Effort::kRealTime, call.budget).work.is_cut_short;
+  is_child_settled_ = is_cut ? ++calls_ == kSettings.modes.most_calls
+                             : child_->grade() != Mode::kUnsettled || ++tries_ == 2;
+  return !is_cut || is_child_settled_;
+}
+
+bool ModeSearch::place_child(const Call& call) {
+  const bool is_complete = !forks_.empty() && forks_.back().completes();
+  if (!is_complete && call.modes.empty() && call.budget.is_limited() && call.budget.spent() > 0)
+    return false;
+  if (is_complete && !child_->is_of(*call.transcription, call.initial.step)) {
+    if (!call.allows(Piece::kNewMode)) return false;
+    child_ = child_->carried_over(call.transcription);
+    is_child_settled_ = false, calls_ = kSettings.modes.most_calls - 1, tries_ = 1;
+    return true;
   }
+  if (forks_.empty()) {
+    forks_.push_back({std::move(*child_), 0, true});
+  } else if (is_complete) {
+    has_new_best_ |= std::all_of(call.modes.begin(), call.modes.end(),
+                                 [&](Mode& mode) { return outranks(*child_, mode); });
+    call.modes.push_back(std::move(*child_));
+  } else {
+    forks_.back().partial.push_back(std::move(*child_));
+  }
+  child_.reset();
+  return true;
+}
+
+bool ModeSearch::take_next_way(const Call& call) {
+  Fork& fork = forks_.back();
+  const Piece piece = fork.ways < 0 ? Piece::kRoutes : Piece::kNewMode;
+  if (!call.allows(piece)) return false;
+  Sqp& parent = fork.parent.sqp();
+  const Budget::Timer timer(call.budget, piece, parent.nominal().length());
+  if (fork.ways < 0) {
+    fork.ways = fork.parent.branching(fork.branching).find_branches(parent.qp(), parent.nominal());
+    return true;
+  }
+  Mode child = fork.parent;
+  Path guess = parent.nominal();
+  child.branching(fork.branching).take_branch(fork.next++, guess);
+  const Step step = call.initial.step;
+  if (guess.covers(step)) guess.shift(step, call.transcription->window(step));
+  const auto is_known_as = [&](Mode& mode) {
+    return mode.grade() == Mode::kSolved && child.is_same(mode, &guess);
+  };
+  if (fork.completes() && std::any_of(call.modes.begin(), call.modes.end(), is_known_as))
+    return true;
+  child.sqp().start_from(guess);
+  child_ = std::move(child);
+  is_child_settled_ = false, tries_ = calls_ = 0;
+  return true;
+}
+
+void ModeSearch::leave_fork() {
+  std::vector<Mode> partial = std::move(forks_.back().partial);
+  const int next = forks_.back().branching + 1;
+  forks_.pop_back();
+  rank_modes(partial);
+  for (auto i = std::min(partial.size(), kSettings.modes.most_branches); i > 0; --i)
+    forks_.push_back({std::move(partial[i - 1]), next, true});
+}
+
+bool ModeSearch::begin_round_of_changes(std::vector<Mode>& modes) {
+  if (!std::exchange(has_new_best_, false) || rounds_++ == kSettings.modes.rounds_of_changes ||
+      modes.empty())
+    return false;
+  const Mode& best = *std::min_element(modes.begin(), modes.end(), outranks);
+  for (int branching = best.branchings() - 1; branching >= 0; --branching)
+    forks_.push_back({best, branching, false});
+  return true;
 }
 
 void rank_modes(std::vector<Mode>& modes) {

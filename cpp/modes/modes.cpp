@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "modes/mode_search.hpp"
-
 namespace pathep {
 namespace {
 
@@ -21,6 +19,7 @@ Modes::Modes(std::shared_ptr<const Transcription> transcription)
 void Modes::forget() {
   modes_.erase(modes_.begin() + 1, modes_.end());
   modes_[0].sqp().forget();
+  search_.reset();
   schedule_ = {};
 }
 
@@ -30,7 +29,10 @@ void Modes::inherit(Modes& other) {
                          transcription_->passive().temperature();
   schedule_.since_weighing = other.schedule_.since_weighing;
   if (!has_branchings()) return modes_[0].inherit(other.modes_[0]);
-  if (!other.schedule_.started || !modes_[0].has_branchings_of(other.modes_[0])) return;
+  if (!modes_[0].has_branchings_of(other.modes_[0])) return;
+  search_ = std::exchange(other.search_, {});
+  schedule_.awaits_first = other.schedule_.awaits_first;
+  if (!other.schedule_.started) return;
   modes_.resize(other.modes_.size(), Mode(modes_[0]));
   for (int i = 0; i < size(); ++i) modes_[i].inherit(other.modes_[i]);
   schedule_ = other.schedule_;
@@ -39,28 +41,27 @@ void Modes::inherit(Modes& other) {
   noises_front_ = other.noises_front_;
 }
 
-Outcome Modes::solve(const InitialCondition& initial, Effort effort, int& budget) {
+Outcome Modes::solve(const InitialCondition& initial, Effort effort, Budget& budget) {
   if (has_branchings()) return solve_all(initial, effort, budget);
   const bool cold = !sqp(0).qp().covers(initial.step);
   modes_[0].solve(initial, effort, budget);
   if (!transcription_->refits_stage_costs()) return modes_[0].outcome();
   if (cold) try_other_starts(initial, effort, budget);
   if (effort == Effort::kRealTime && has_cost_risen(cold) &&
-      budget >= kSettings.interior_point.least_budget)
+      allows_long_solve(budget, transcription_->window(initial.step)))
     challenge(initial, Start::kDefault, effort, budget);
   return modes_[0].outcome();
 }
 
 // A plan has time for them all, unless a guess has chosen the basin. Otherwise they are for
 // failures, and standing still is the check on a start from random roll-outs.
-void Modes::try_other_starts(const InitialCondition& initial, Effort effort, int& budget) {
+void Modes::try_other_starts(const InitialCondition& initial, Effort effort, Budget& budget) {
   for (const Start start : {Start::kStandingStill, Start::kRollout}) {
-    if (effort == Effort::kConverged) budget = kSettings.ep.most_sweeps;
     const bool wanted =
         modes_[0].grade() != Mode::kSolved ||
         (effort == Effort::kConverged && initial.guess == nullptr) ||
         (start == Start::kStandingStill && shoots_at_random(*transcription_, initial));
-    if (wanted && budget >= kSettings.interior_point.least_budget)
+    if (wanted && allows_long_solve(budget, transcription_->window(initial.step)))
       challenge(initial, start, effort, budget);
   }
 }
@@ -80,7 +81,7 @@ bool Modes::has_cost_risen(bool cold) {
 }
 
 // Solves from cold, and keeps that if it is clearly better.
-void Modes::challenge(const InitialCondition& initial, Start start, Effort effort, int& budget) {
+void Modes::challenge(const InitialCondition& initial, Start start, Effort effort, Budget& budget) {
   Mode challenger(transcription_), &incumbent = modes_[0];
   try {
     challenger.sqp().start_from(guess_path(*transcription_, initial, start), true);
@@ -95,41 +96,78 @@ void Modes::challenge(const InitialCondition& initial, Start start, Effort effor
     incumbent = std::move(challenger);
 }
 
-Outcome Modes::solve_all(const InitialCondition& initial, Effort effort, int& budget) {
+Outcome Modes::solve_all(const InitialCondition& initial, Effort effort, Budget& budget) {
   // It stays unset if a user's function or Ctrl-C throws.
-  if (!std::exchange(schedule_.started, false) || !sqp(0).qp().covers(initial.step)) {
-    find_first(initial, effort);
-  } else {
-    const bool consecutive = initial.step == sqp(0).qp().front() + 1;
-    modes_[0].solve(initial, effort, budget);
-    if (modes_[0].grade() == Mode::kUnsettled && budget > 0)
-      modes_[0].solve(initial, effort, budget);
-    const double change = measure_change();
-    const double usual = kModes.surprise +
-                         kModes.surprise_per_control * transcription_->problem().controls +
-                         kModes.surprise_of_effort * modes_[0].control_energy();
-    schedule_.safe_drift -= std::sqrt(change);
-    const bool troubled = (modes_[0].grade() != Mode::kSolved && budget > 0) || change > usual;
-    const bool searches = is_search_due(troubled);
-    const int period =
-        std::min(kModes.weighing_period, sqp(0).qp().chain().length() / kModes.weighing_period);
-    if (searches || (size() > 1 && (troubled || !consecutive || schedule_.safe_drift < 0 ||
-                                    ++schedule_.since_weighing >= period))) {
-      solve_candidates(initial, effort, budget);
-      if (searches) search_for_modes(transcription_, initial, modes_);
-      choose_incumbent();
-      drop_hopeless(Effort::kRealTime);
-      measure_change();
-      schedule_.safe_drift = safe_drift();
-    }
+  const bool cold = !std::exchange(schedule_.started, false) || !sqp(0).qp().covers(initial.step);
+  // Obstacles can be kept clear of before their ways are known. An end cost needs a basin.
+  if (cold && (!budget.is_limited() || transcription_->problem().end_function))
+    return find_first(initial, effort, budget);
+  if (cold) {
+    forget();
+    search_.emplace();
   }
+  const bool consecutive = initial.step == sqp(0).qp().front() + 1;
+  follow_incumbent(initial, effort, budget);
+  const double change = measure_change();
+  const double usual = kModes.surprise +
+                       kModes.surprise_per_control * transcription_->problem().controls +
+                       kModes.surprise_of_effort * modes_[0].control_energy();
+  schedule_.safe_drift -= std::sqrt(change);
+  const bool troubled =
+      (modes_[0].grade() != Mode::kSolved && !modes_[0].outcome().work.is_cut_short) ||
+      change > usual;
+  if (!search_ && is_search_due(troubled)) search_.emplace();
+  const int period =
+      std::min(kModes.weighing_period, sqp(0).qp().chain().length() / kModes.weighing_period);
+  if (search_ || (size() > 1 && (troubled || !consecutive || schedule_.safe_drift < 0 ||
+                                 ++schedule_.since_weighing >= period)))
+    weigh(initial, effort, budget);
   schedule_.started = true;
   return modes_[0].outcome();
 }
 
-void Modes::find_first(const InitialCondition& initial, Effort effort) {
+// One that breaks a limit shares the budget with those that may not.
+void Modes::follow_incumbent(const InitialCondition& initial, Effort effort, Budget& budget) {
+  Mode& incumbent = modes_[0];
+  Budget::Part part(budget);
+  if (budget.is_limited() && incumbent.grade() == Mode::kBroken) {
+    if (!search_) search_.emplace();
+    part.take_half();
+  }
+  incumbent.solve(initial, effort, budget);
+  if (incumbent.grade() == Mode::kUnsettled && !incumbent.outcome().work.is_cut_short)
+    incumbent.solve(initial, effort, budget);
+}
+
+// Under a limit, the candidates and a search take turns to be first.
+void Modes::weigh(const InitialCondition& initial, Effort effort, Budget& budget) {
+  std::vector<Mode> waiting;
+  {
+    Budget::Part part(budget);
+    if (search_ && budget.is_limited() && initial.step % 2 == 1) part.take_passes(0);
+    waiting = solve_candidates(initial, effort, budget);
+  }
+  if (search_ && search_->advance(transcription_, initial, modes_, budget)) search_.reset();
+  choose_incumbent();
+  drop_hopeless(Effort::kRealTime);
+  measure_change();
+  schedule_.safe_drift = waiting.empty() ? safe_drift() : 0;
+  for (Mode& mode : waiting) {
+    if (modes_.size() < kModes.most_modes.real_time) modes_.push_back(std::move(mode));
+  }
+}
+
+Outcome Modes::find_first(const InitialCondition& initial, Effort effort, Budget& budget) {
+  if (!std::exchange(schedule_.awaits_first, false) || !search_) search_.emplace();
   std::vector<Mode> found;
-  search_for_modes(transcription_, initial, found);
+  if (search_->advance(transcription_, initial, found, budget)) search_.reset();
+  if (found.empty()) {
+    modes_.assign(1, search_->unfinished());
+    schedule_.awaits_first = true;
+    Outcome outcome = modes_[0].outcome();
+    outcome.status = Status::kNotConverged, outcome.work.is_cut_short = true;
+    return outcome;
+  }
   rank_modes(found);
   modes_.swap(found);
   schedule_ = {};
@@ -137,7 +175,7 @@ void Modes::find_first(const InitialCondition& initial, Effort effort) {
     drop_hopeless(effort, kModes.hopeless.real_time);  // these scores are still rough
     for (Mode& mode : modes_) {
       mode.sqp().qp().forget_margins();
-      mode.settle(initial, effort);
+      mode.solve(initial, effort, budget);
     }
     rank_modes(modes_);
   }
@@ -145,6 +183,8 @@ void Modes::find_first(const InitialCondition& initial, Effort effort) {
   noises_.resize(0, 0);
   measure_change();
   schedule_.safe_drift = safe_drift();
+  schedule_.started = true;
+  return modes_[0].outcome();
 }
 
 // A push that costs each mode Δw changes the gap between two by Δw·(w − w'), to first order. So no
@@ -198,13 +238,20 @@ bool Modes::is_search_due(bool troubled) {
   return true;
 }
 
-void Modes::solve_candidates(const InitialCondition& initial, Effort effort, int& budget) {
+std::vector<Mode> Modes::solve_candidates(const InitialCondition& initial, Effort effort,
+                                          Budget& budget) {
   schedule_.since_weighing = 0;
+  std::vector<Mode> waiting;
   for (int i = size() - 1; i > 0; --i) {
-    const bool can_go_on = budget > 0 && sqp(i).qp().covers(initial.step);
-    if (can_go_on) modes_[i].solve(initial, effort, budget);
-    if (!can_go_on) modes_.erase(modes_.begin() + i);
+    const bool is_recent = sqp(i).qp().covers(initial.step);
+    if (is_recent && modes_[i].can_solve(initial, budget)) {
+      modes_[i].solve_and_score(initial, effort, budget);
+      continue;
+    }
+    if (is_recent) waiting.insert(waiting.begin(), std::move(modes_[i]));
+    modes_.erase(modes_.begin() + i);
   }
+  return waiting;
 }
 
 // The incumbent gives way only to a candidate that is clearly better.

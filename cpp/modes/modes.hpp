@@ -3,9 +3,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "modes/mode.hpp"
+#include "modes/mode_search.hpp"
 #include "sqp/first_guess.hpp"
 
 namespace pathep {
@@ -14,9 +15,9 @@ class Modes {
  public:
   explicit Modes(std::shared_ptr<const Transcription> transcription);
 
-  // Solves from where the last call ended. The budget covers the modes that are known; a search
-  // for others is not counted.
-  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
+  // Solves from where the last call ended. The incumbent comes first; the candidates and any search
+  // get what it leaves of the budget, and go on in later calls.
+  Outcome solve(const InitialCondition& initial, Effort effort, Budget& budget);
   void forget();
   // Takes over the modes of `other`, which has an earlier problem.
   void inherit(Modes& other);
@@ -25,7 +26,9 @@ class Modes {
   // steps behind; solve_candidates() solves them all at the incumbent's initial condition.
   void first_control(Eigen::Ref<Vector> out) { modes_[0].sqp().first_control(out); }
   bool has_branchings() const { return modes_[0].branchings() > 0; }
-  void solve_candidates(const InitialCondition& initial, Effort effort, int& budget);
+  // Returns those that the budget left behind, which are no longer in the list.
+  std::vector<Mode> solve_candidates(const InitialCondition& initial, Effort effort,
+                                     Budget& budget);
   int size() const { return static_cast<int>(modes_.size()); }
   Sqp& sqp(int mode) { return modes_[mode].sqp(); }
   Vector weights();  // they sum to 1
@@ -35,11 +38,13 @@ class Modes {
   void archive(Archive& archive);
 
  private:
-  Outcome solve_all(const InitialCondition& initial, Effort effort, int& budget);
-  void try_other_starts(const InitialCondition& initial, Effort effort, int& budget);
+  Outcome solve_all(const InitialCondition& initial, Effort effort, Budget& budget);
+  void try_other_starts(const InitialCondition& initial, Effort effort, Budget& budget);
   bool has_cost_risen(bool cold);
-  void challenge(const InitialCondition& initial, Start start, Effort effort, int& budget);
-  void find_first(const InitialCondition& initial, Effort effort);
+  void challenge(const InitialCondition& initial, Start start, Effort effort, Budget& budget);
+  Outcome find_first(const InitialCondition& initial, Effort effort, Budget& budget);
+  void follow_incumbent(const InitialCondition& initial, Effort effort, Budget& budget);
+  void weigh(const InitialCondition& initial, Effort effort, Budget& budget);
   double measure_change();
   double safe_drift();
   bool is_search_due(bool troubled);
@@ -49,6 +54,7 @@ class Modes {
   // Counts are of calls, as a caller may repeat a step or skip some.
   struct Schedule {
     bool started = false, updated = false;
+    bool awaits_first = false;  // the incumbent is only what the search has so far
     int since_search = 0, since_weighing = 0;
     int pause = 0;          // before trouble may start another search
     int update_pause = 0;   // the same, for an update
@@ -59,6 +65,7 @@ class Modes {
 
   std::shared_ptr<const Transcription> transcription_;
   std::vector<Mode> modes_;
+  std::optional<ModeSearch> search_;
   Schedule schedule_;
   Matrix noises_;  // the incumbent's at the last call, a column per step from noises_front_
   Step noises_front_ = 0;

@@ -13,6 +13,7 @@ class Path {
 
   Step front() const { return front_; }
   int length() const { return length_; }
+  bool covers(Step step) const { return step >= front_ && step < front_ + length_; }
   void set_span(Step front, int length) { front_ = front, length_ = length; }
 
   auto states() { return states_.topRows(length_ + 1); }

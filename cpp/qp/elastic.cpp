@@ -111,7 +111,7 @@ bool ElasticSolver::relax_limits(Rows& rows) {
 // The least violation may end on the limit for good, where noise breaks it again, as the way inside
 // can lead further out at first. So a limit that must break is measured from its bounds instead.
 void ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank,
-                                     double curvature, int& budget) {
+                                     double curvature, Budget& budget) {
   const auto is_broken = [&](std::size_t index) {
     return rows[index].rank == rank && broken_[index % broken_.size()];
   };
@@ -147,7 +147,7 @@ void ElasticSolver::head_for_margins(Chain& chain, const Rows& rows, Rows& relax
 }
 
 Status ElasticSolver::solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
-                            Effort effort, int& budget) {
+                            Effort effort, Budget& budget) {
   relaxed = rows;
   const double curvature = find_start(chain, rows, start);
   bool converged = true, broken = false, proved = false;

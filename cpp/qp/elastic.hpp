@@ -25,7 +25,7 @@ class ElasticSolver {
   // `relaxed` gets the rows as they are after giving way. Each iteration takes one from `budget`.
   // Only the cost's level heeds `effort`.
   Status solve(Chain& chain, const Rows& rows, const VectorView& start, Rows& relaxed,
-               Effort effort, int& budget);
+               Effort effort, Budget& budget);
   // Gives the chain the last solve's path as its means, and sites that lead to them.
   void write_solution(Chain& chain, const Rows& relaxed) { method_.write_solution(chain, relaxed); }
 
@@ -37,7 +37,7 @@ class ElasticSolver {
   void list_sides(Chain& chain, const Rows& rows, Choose choose);
   bool relax_limits(Rows& rows);
   void head_for_margins(Chain& chain, const Rows& rows, Rows& relaxed, int rank, double curvature,
-                        int& budget);
+                        Budget& budget);
 
   ChainShape shape_;
   InteriorPoint method_;

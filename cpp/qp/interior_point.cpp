@@ -112,10 +112,10 @@ double InteriorPoint::find_direction(Chain& chain) {
   return std::isnan(fall) ? 0 : 1 / std::max(fall, 0.0);
 }
 
-bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
+bool InteriorPoint::iterate(Chain& chain, Effort effort, Budget& budget) {
   all(kSlackStep) = all(kMultiplierStep) = all(kViolationStep) = all(kSpareStep) = all(kGive) = 0;
   double unfinished = 1, best = kInfinity;  // the share of the first dual residual that is left
-  for (int iteration = 0, stalls = 0;; ++iteration, --budget) {
+  for (int iteration = 0, stalls = 0;; ++iteration, budget.spend()) {
     checkpoint();
     const double least =
         with_cost_ ? square(kMethod.final_accuracy * newton_.largest_noise(chain)) : 0;
@@ -138,8 +138,10 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
     const double distance = mu * (unfinished + kMethod.tolerance);
     stalls = distance < kSettings.ep.progress * best ? 0 : stalls + 1;
     if (stalls == 0) best = distance;
-    if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations || budget <= 0)
+    if (stalls == kMethod.stall_limit || iteration == kMethod.most_iterations ||
+        !budget.allows({Piece::kNewtonStep}, chain.length()))
       return holds && unfinished < square(kMethod.dual_tolerance);
+    const Budget::Timer timer(budget, Piece::kNewtonStep, chain.length());
 
     elastic(kGive) =
         elastic(kViolation) / (elastic(kSpare) + elastic(kCurvature) * elastic(kViolation));
@@ -180,7 +182,7 @@ bool InteriorPoint::iterate(Chain& chain, Effort effort, int& budget) {
   }
 }
 
-bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int& budget) {
+bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, Budget& budget) {
   list_sides();
   if (is_feasible()) return true;
   with_cost_ = false;
@@ -201,7 +203,7 @@ bool InteriorPoint::minimise_violation(Chain& chain, double cost_curvature, int&
 
 // The step to the cost's own minimum gives the scales: its decrement bounds the duality gap. Where
 // the cost is nearly linear, only the share of the step that the intervals have room for counts.
-bool InteriorPoint::minimise_cost(Chain& chain, Effort effort, int& budget) {
+bool InteriorPoint::minimise_cost(Chain& chain, Effort effort, Budget& budget) {
   list_sides();
   with_cost_ = true;
   newton_.rows(NewtonSteps::kStiffness) = newton_.rows(NewtonSteps::kForce) = 0;

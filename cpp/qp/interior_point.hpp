@@ -11,6 +11,7 @@
 
 #include <vector>
 
+#include "base/budget.hpp"
 #include "qp/row.hpp"
 #include "riccati/newton_steps.hpp"
 
@@ -38,8 +39,8 @@ class InteriorPoint {
   // Leaves the cost out, and stops as soon as no side is violated. `cost_curvature` is the largest
   // pivot of the cost alone. Each iteration takes one from `budget`. Both return whether they
   // converged.
-  bool minimise_violation(Chain& chain, double cost_curvature, int& budget);
-  bool minimise_cost(Chain& chain, Effort effort, int& budget);
+  bool minimise_violation(Chain& chain, double cost_curvature, Budget& budget);
+  bool minimise_cost(Chain& chain, Effort effort, Budget& budget);
 
   // After a solve: how far a side is violated, and the error of that; both in units of gap.
   double violation(int side) const { return -state_(side, kGap); }
@@ -82,7 +83,7 @@ class InteriorPoint {
   double excess_mu(double step);
   void scatter(NewtonSteps::RowField field, const Eigen::Ref<const Eigen::ArrayXd>& values);
   double find_direction(Chain& chain);
-  bool iterate(Chain& chain, Effort effort, int& budget);
+  bool iterate(Chain& chain, Effort effort, Budget& budget);
 
   NewtonSteps newton_;
   std::vector<Side> sides_;  // the elastic ones first

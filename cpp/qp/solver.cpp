@@ -50,15 +50,17 @@ Solver::Solver(const ChainShape& shape, bool has_rate_rows)
 
 // Returns whether it converged.
 bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, SweepOptions options,
-                     int stall_limit, int due, int& budget) {
+                     int stall_limit, int due, Budget& budget) {
   const Settings::Ep& ep = kSettings.ep;
   const Effort effort = options.effort;
   const bool may_narrow = state_.settled && effort == Effort::kRealTime;
   const int free_sweeps = may_narrow && !has_rate_rows_ ? ep.unblunted_sweeps : 0;
   double best = kInfinity;
   chain.first_noise(start, after_);
-  for (int sweeps = 0, stalls = 0; budget > 0; options.first = false) {
-    --budget;
+  for (int sweeps = 0, stalls = 0; budget.allows_pass({Piece::kSweep}, chain.length());
+       options.first = false) {
+    const Budget::Timer timer(budget, Piece::kSweep, chain.length());
+    budget.spend();
     options.blunting = sweeps++ < free_sweeps ? 0 : ep.blunting;
     before_.swap(after_);
     const int end = effort == Effort::kConverged || due >= chain.length()
@@ -93,8 +95,8 @@ bool Solver::iterate(Chain& chain, const Rows& rows, const VectorView& start, Sw
 }
 
 Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort,
-                      bool warm, int due, int& budget) {
-  const int first_budget = budget;
+                      bool warm, int due, Budget& budget) {
+  const int spent_before = budget.spent();
 
   warm &= state_.sites_finite;
   if (!warm) chain.clear_sites();
@@ -109,9 +111,9 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
   bool converged = iterate(chain, rows, start, {effort, !warm}, stall_limit, due, budget);
 
   Outcome outcome;
-  if (!converged && budget < kSettings.interior_point.least_budget) {
-    converged = iterate(chain, rows, start, {effort, false, kSettings.ep.damping}, budget + 1,
-                        chain.length(), budget);
+  if (!converged && !allows_long_solve(budget, chain.length())) {
+    converged = iterate(chain, rows, start, {effort, false, kSettings.ep.damping},
+                        kSettings.ep.most_sweeps, chain.length(), budget);
 
     if (!converged) outcome.status = Status::kNotConverged;
   } else if (!converged) {
@@ -137,7 +139,7 @@ Outcome Solver::solve(Chain& chain, const Rows& rows, const VectorView& start, E
   state_.may_yield = state_.may_yield && any_yields(chain, rows);
   outcome.work.margins_relaxed = state_.may_yield || outcome.status == Status::kInfeasible;
 
-  outcome.work.sweeps = first_budget - budget;
+  outcome.work.sweeps = budget.spent() - spent_before;
   outcome.work.residual = state_.sites_fitted ? last_sweep_.residual : 0;
   outcome.work.fell_back = state_.fell_back;
   return outcome;

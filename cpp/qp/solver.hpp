@@ -8,6 +8,11 @@
 
 namespace pathep {
 
+// Whether there is room for the fall-back, or for a cold start.
+inline bool allows_long_solve(Budget& budget, int stages) {
+  return budget.allows({Piece::kSweep}, stages, kSettings.interior_point.least_budget);
+}
+
 class Solver {
  public:
   explicit Solver(const ChainShape& shape, bool has_rate_rows = false);
@@ -15,7 +20,7 @@ class Solver {
   // Starts from the chain's sites if `warm`. The first sweep covers at least `due` stages. Each
   // pass takes one from `budget`. Afterwards chain.noise_mean(0) is the answer.
   Outcome solve(Chain& chain, const Rows& rows, const VectorView& start, Effort effort, bool warm,
-                int due, int& budget);
+                int due, Budget& budget);
 
   // The next solve settles the far stages as well as the near ones.
   void heed_far_stages() { heeds_far_stages_ = true; }
@@ -35,7 +40,7 @@ class Solver {
 
  private:
   bool iterate(Chain& chain, const Rows& rows, const VectorView& start, SweepOptions options,
-               int stall_limit, int due, int& budget);
+               int stall_limit, int due, Budget& budget);
 
   struct State {
     bool fell_back = false;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/settings.hpp"
 #include "riccati/passes.hpp"
 
 namespace pathep {
@@ -92,9 +91,7 @@ void ClosedLoop::settle(Chain& chain, const FeedbackWeights& weights, int most_s
   matrix_ = settled_;
   const Stage last = stage(chain, chain.length() - 1);
   with_kernels(padded_, [&](auto k) {
-    if (is_warm_)
-      step_back(k, chain, last, weights),
-          tolerance = std::max(tolerance, kSettings.tube.settled_again);
+    if (is_warm_) step_back(k, chain, last, weights);
     is_warm_ = false;
     Pacer pacer;
     bool steady = false;

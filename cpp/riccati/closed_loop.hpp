@@ -39,6 +39,7 @@ class ClosedLoop {
   ClosedLoop(const ChainShape& shape, int rows, bool one_gain);
 
   void forget() { is_warm_ = false; }
+  bool is_warm() const { return is_warm_; }
   // Repeats the last stage's Riccati step, until it changes by less than `tolerance`. It starts
   // from zero, or from where it last settled.
   void settle(Chain& chain, const FeedbackWeights& weights, int most_steps, double tolerance);

@@ -70,6 +70,7 @@ const Vector& Runner::open(std::uint32_t episode) {
   }
   controller_->reset();
   controller_->begin_episode(batch_.seed, episode);
+  if (controller_->is_limited()) controller_->prepare(seen_, 0);
   first_control_ = controller_->control(seen_, 0);
   if (batch_.repeatable && batch_.starts.rows() == 1 && noise_.estimate.empty()) {
     opened_ = controller_->clone();

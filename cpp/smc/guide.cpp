@@ -30,7 +30,7 @@ Guide::Guide(std::shared_ptr<const Transcription> transcription)
     : modes_(for_ep(std::move(transcription))) {}
 
 void Guide::solve(const InitialCondition& initial, Effort effort) {
-  int budget = kSettings.ep.most_sweeps;
+  Budget budget;
   status_ = modes_.solve(initial, effort, budget).status;
   if (modes_.size() > 1 && effort == Effort::kRealTime)
     modes_.solve_candidates(initial, effort, budget);

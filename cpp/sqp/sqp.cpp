@@ -60,7 +60,7 @@ int Sqp::stages_due(Step moved) const {
   return static_cast<int>(std::min(all, kSettings.ep.near_stages * largest_power_of_two));
 }
 
-Outcome Sqp::solve(const InitialCondition& initial, Effort effort, int& budget) {
+Outcome Sqp::solve(const InitialCondition& initial, Effort effort, Budget& budget) {
   if (interrupted_) forget();
   if (last_.status == Status::kInfeasible && linearisers_.empty()) forget(qp_.covers(initial.step));
   if (!linearisers_.empty() && qp_.covers(initial.step)) {
@@ -73,56 +73,79 @@ Outcome Sqp::solve(const InitialCondition& initial, Effort effort, int& budget) 
   return solve_from_last(initial, effort, budget);
 }
 
-Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, int& budget) {
+Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, Budget& budget) {
   interrupted_ = true;  // stays set if a user's function or Ctrl-C throws
-  const int first_budget = budget;
+  const int spent_before = budget.spent(), stages = qp_.transcription().window(initial.step);
   const Step moved = initial.step - qp_.front();
 
-  qp_.restart_after_update(budget >= kSettings.interior_point.least_budget);
+  qp_.restart_after_update(allows_long_solve(budget, stages));
   if (!linearisers_.empty()) move_nominal(initial);
   const bool warm = qp_.move_to(initial);
   last_ = {};
-  iterate(effort, warm, stages_due(moved), budget);
-  settle_margins(effort, !warm, budget);
+  bool refreshes = false;
+  {
+    Budget::Part part(budget);
+    part.take_passes(kSettings.ep.most_sweeps);
+    qp_.leave_time_for_margins(part);
+    iterate(effort, warm, stages_due(moved), budget);
+    const bool is_first = qp_.is_in_first_rounds();
+    settle_margins(effort, !warm, budget);
+    refreshes = !is_first && effort == Effort::kRealTime;
+    last_.work.is_cut_short = budget.is_limited() && last_.status == Status::kNotConverged &&
+                              !can_iterate(budget, stages);
+  }
+  if (refreshes && (last_.status == Status::kOk || last_.work.is_cut_short))
+    qp_.refresh_margins(last_.work.margins_relaxed, budget);
   if (qp_.first_contradiction() >= 0) last_.status = Status::kInfeasible;
   if (last_.status != Status::kOk) last_.diagnosis = diagnose();
-  last_.work.sweeps = first_budget - budget;
+  last_.work.sweeps = budget.spent() - spent_before;
   last_.work.margins_relaxed |= qp_.cuts_a_back_off();
   interrupted_ = false;
   return last_;
 }
 
-void Sqp::settle_margins(Effort effort, bool is_cold, int& budget) {
+void Sqp::settle_margins(Effort effort, bool is_cold, Budget& budget) {
   const auto solve_again = [&] {
     solver_.heed_far_stages();
     const bool warm = last_.status != Status::kInfeasible || !linearisers_.empty();
     iterate(effort, warm, qp_.chain().length(), budget, is_cold);
   };
+  const auto is_spent = [&] { return !can_iterate(budget, qp_.chain().length()); };
   const auto reprice = [&] {
-    if (!last_.work.margins_relaxed || last_.status != Status::kOk || budget <= 0) return;
+    if (!last_.work.margins_relaxed || last_.status != Status::kOk || is_spent()) return;
     if (qp_.reprice_margins()) solve_again();
   };
-  const bool is_first = qp_.is_in_first_rounds();
   reprice();
   while (qp_.is_in_first_rounds()) {
     // A solve that its budget cut short goes on in the next calls, but is not waited for long.
-    const bool is_cut = budget <= 0 && last_.status == Status::kNotConverged;
+    const bool is_cut = is_spent() && last_.status == Status::kNotConverged;
     if (is_cut && ++calls_waited_ < kSettings.margins.longest_period) break;
+    if (!is_cut &&
+        !budget.has_time_for(Piece::kTubeRound, qp_.transcription().tube_length(qp_.front())) &&
+        ++calls_waited_ < kSettings.margins.longest_period) {
+      last_.status = Status::kNotConverged;
+      break;
+    }
     calls_waited_ = 0;
     solver_.complete_means(qp_.chain(), qp_.start());
-    if (!qp_.fit_margins(last_)) break;
-    if (budget <= 0) {
+    if (!qp_.fit_margins(last_, budget)) break;
+    if (is_spent()) {
       if (last_.status == Status::kOk) last_.status = Status::kNotConverged;
       break;
     }
     solve_again();
     reprice();
   }
-  if (!is_first && effort == Effort::kRealTime && (last_.status == Status::kOk || budget <= 0))
-    qp_.refresh_margins(last_.work.margins_relaxed);
 }
 
-void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
+bool Sqp::can_iterate(Budget& budget, int stages) const {
+  return linearisers_.empty()
+             ? budget.allows_pass({Piece::kSweep}, stages)
+             : budget.allows_pass({Piece::kLinearisation, Piece::kSweep, Piece::kLineSearch},
+                                  stages);
+}
+
+void Sqp::solve_qp(Effort effort, bool warm, int due, Budget& budget) {
   const bool fell_back = last_.work.fell_back;
   if (qp_.is_held_by_terminal_set()) solver_.heed_far_stages();
   last_ = solver_.solve(qp_.chain(), qp_.rows(), qp_.start(), effort, warm, due, budget);
@@ -132,7 +155,7 @@ void Sqp::solve_qp(Effort effort, bool warm, int due, int& budget) {
 // Brings the nominal path to the new step and state, before the QP follows.
 void Sqp::move_nominal(const InitialCondition& initial) {
   const Transcription& transcription = qp_.transcription();
-  if (qp_.covers(initial.step) || (has_guess_ && nominal_.front() == initial.step)) {
+  if (qp_.covers(initial.step) || (has_guess_ && nominal_.covers(initial.step))) {
     nominal_.shift(initial.step, transcription.window(initial.step));
   } else {
     may_be_saddle_ = true;
@@ -233,7 +256,7 @@ double Sqp::cost_of(const Path& path) const {
   return path_cost(qp_.transcription(), path) / qp_.transcription().passive().temperature();
 }
 
-void Sqp::solve_subproblem(Effort effort, bool warm, int due, int& budget) {
+void Sqp::solve_subproblem(Effort effort, bool warm, int due, Budget& budget) {
   solve_qp(effort, warm, due, budget);
   read_solution();
   if (!qp_.transcription().refits_stage_costs()) return;
@@ -251,7 +274,7 @@ void Sqp::solve_subproblem(Effort effort, bool warm, int due, int& budget) {
 
 // Leaves elastic mode, and asks the QP with its hard limits. If that has a certificate, the elastic
 // solution stands.
-bool Sqp::stays_infeasible(Effort effort, int& budget) {
+bool Sqp::stays_infeasible(Effort effort, Budget& budget) {
   elastic_mode_.leave(qp_);
   Chain elastic_solution = qp_.chain();
   solve_qp(effort, true, qp_.chain().length(), budget);
@@ -261,7 +284,7 @@ bool Sqp::stays_infeasible(Effort effort, int& budget) {
   return true;
 }
 
-void Sqp::iterate(Effort effort, bool warm, int due, int& budget, bool thorough) {
+void Sqp::iterate(Effort effort, bool warm, int due, Budget& budget, bool thorough) {
   if (linearisers_.empty()) return solve_qp(effort, warm, due, budget);
   const Transcription& transcription = qp_.transcription();
   const bool converges = effort == Effort::kConverged, fresh = !warm || has_guess_;
@@ -272,18 +295,28 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget, bool thorough)
   bool perturbs = std::exchange(may_be_saddle_, false) && transcription.refits_stage_costs();
   has_guess_ = settled_ = false;
   relaxation_.restart();
+  const int stages = qp_.chain().length();
   double best = kInfinity, last_size = kInfinity;
-  for (int iteration = 0, stalls = 0, restarted = 0; iteration < final.iterations && budget > 0;
+  for (int iteration = 0, stalls = 0, restarted = 0;
+       iteration < final.iterations && (iteration == 0 || can_iterate(budget, stages));
        ++iteration) {
     const Iterate iterate{nominal_, fresh && iteration == 0, iteration, effort,
                           iteration == restarted};
     const bool all = fresh || converges || thorough;
     const int live = all ? kSqp.live_responses_cold : kSqp.live_responses_warm;
-    const Change change = linearise(iterate, iteration - restarted < live, all);
+    Change change;
+    {
+      const Budget::Timer timer(budget, Piece::kLinearisation, stages);
+      change = linearise(iterate, iteration - restarted < live, all);
+    }
     const bool solves = iteration == 0 || change.altered;
-    if (solves)
-      solve_subproblem(effort, warm || iteration > 0,
-                       iteration == 0 || !all ? due : qp_.chain().length(), budget);
+    if (solves) {
+      Budget::Part part(budget);
+      part.leave_time_for(Piece::kLineSearch, stages);
+      solve_subproblem(effort, warm || iteration > 0, iteration == 0 || !all ? due : stages,
+                       budget);
+    }
+    const Budget::Timer timer(budget, Piece::kLineSearch, stages);
     if (solves) qp_.note_costates(solver_);
 
     const StepSize size = measure_step();
@@ -314,7 +347,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, int& budget, bool thorough)
       settled_ = false, best = kInfinity;
       continue;
     }
-    if (!std::exchange(perturbs, false) || budget < kSettings.interior_point.least_budget) break;
+    if (!std::exchange(perturbs, false) || !allows_long_solve(budget, stages)) break;
     perturb(qp_, nominal_);
     settled_ = false, restarted = iteration + 1, best = kInfinity;
     relaxation_.restart();

@@ -17,7 +17,9 @@ class Sqp {
   Sqp(std::shared_ptr<const Transcription> transcription, Linearisers linearisers);
 
   // Solves from where the last call ended. Each pass over the chain takes one from `budget`.
-  Outcome solve(const InitialCondition& initial, Effort effort, int& budget);
+  Outcome solve(const InitialCondition& initial, Effort effort, Budget& budget);
+  // Whether the budget allows one more pass, with what goes with it.
+  bool can_iterate(Budget& budget, int stages) const;
   void forget(bool keep_margins = false);
   // Forgets, and has the next solve linearise first about `guess`, which must span its window.
   void start_from(const Path& guess, bool may_be_saddle = false);
@@ -42,15 +44,15 @@ class Sqp {
     bool within_noise;   // so small against the planning noise that its errors do not count
   };
 
-  Outcome solve_from_last(const InitialCondition& initial, Effort effort, int& budget);
-  void settle_margins(Effort effort, bool is_cold, int& budget);
-  void solve_qp(Effort effort, bool warm, int due, int& budget);
+  Outcome solve_from_last(const InitialCondition& initial, Effort effort, Budget& budget);
+  void settle_margins(Effort effort, bool is_cold, Budget& budget);
+  void solve_qp(Effort effort, bool warm, int due, Budget& budget);
   // With `thorough`, a warm start goes on for as long as a cold one.
-  void iterate(Effort effort, bool warm, int due, int& budget, bool thorough = false);
+  void iterate(Effort effort, bool warm, int due, Budget& budget, bool thorough = false);
   void read_solution();
   double cost_of(const Path& path) const;
-  void solve_subproblem(Effort effort, bool warm, int due, int& budget);
-  bool stays_infeasible(Effort effort, int& budget);
+  void solve_subproblem(Effort effort, bool warm, int due, Budget& budget);
+  bool stays_infeasible(Effort effort, Budget& budget);
   int stages_due(Step moved) const;
   void move_nominal(const InitialCondition& initial);
   Change linearise(const Iterate& iterate, bool live_responses, bool all_responses);

@@ -99,6 +99,18 @@ LinearLimits::LinearLimits(const Problem& problem)
                     problem.control_cost.weight.varies() || !problem.is_time_invariant();
 }
 
+std::vector<Interval> LinearLimits::hulls() {
+  std::vector<Interval> all(rows_.size(), directions_vary_ ? Interval{} : kEmptyInterval);
+  const VaryingSteps steps = problem_->varying_limits();
+  Pacer pacer;
+  for (Step step = steps.first; step <= steps.last && !directions_vary_; ++step) {
+    pacer.spend(16.0 * size());
+    at(step);
+    for (int row = 0; row < size(); ++row) all[row] = hull(all[row], rows_[row].limit);
+  }
+  return all;
+}
+
 bool LinearLimits::any_on_state() const {
   return std::any_of(sources_.begin(), sources_.end(), [](const Source& source) {
     return source.rank < kActuatorRank && source.price() == kInfinity;

@@ -47,8 +47,11 @@ class LinearLimits {
   // Whether row j is the range of control j, for every control, and no other row involves one.
   bool are_only_ranges_on_controls() const;
 
+  // The hull of each row's limits over all the steps; open if the directions vary.
+  std::vector<Interval> hulls();
   // The rows at a step, valid until the next call. Their responses are as last set.
   const std::vector<LimitRow>& at(Step step);
+
   // The same with responses, which are worked out again only if they vary with the step.
   const std::vector<LimitRow>& at(Step step, RowResponses& responses, const Jacobians& plant,
                                   Step earliest = 0);

@@ -45,6 +45,7 @@ bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
   bool changed = false;
   for (int index = 0; index < rooms_.size(); ++index) {
     const Row& row = plan.rows[chain.index(last, index)];
+    const Interval limit = transcription_->resting_limit(index, row, plan.front + chain.length());
     Interval visited = kEmptyInterval;
     if (row.rank >= kActuatorRank) {
       const double at_rest =
@@ -54,15 +55,15 @@ bool TerminalSet::measure_rooms(const PlannedRows& plan, const Tube& tube) {
     for (int i = 0; i <= last; ++i)
       visited = hull(visited, {chain.site(i, index).mean, chain.site(i, index).mean});
     const double reach =
-        std::min(std::max(row.limit.upper - visited.lower, visited.upper - row.limit.upper),
-                 std::max(visited.upper - row.limit.lower, row.limit.lower - visited.lower));
+        std::min(std::max(limit.upper - visited.lower, visited.upper - limit.upper),
+                 std::max(visited.upper - limit.lower, limit.lower - visited.lower));
     const double least =
         kSet.least_room *
         std::max({tube.deviation(last, index), plan.responses[chain.index(last, index)].deviation,
                   std::sqrt(row.unit_variance)});
     const double room = std::min(
         std::max(reach, least),
-        std::max(transcription_->limits().room_at_rest(index, row.limit), least / kSet.least_room));
+        std::max(transcription_->limits().room_at_rest(index, limit), least / kSet.least_room));
     new_rooms_[index] = row.is_hard() && room > 0 ? room : kInfinity;
     changed |= std::max(new_rooms_[index], rooms_[index]) >
                kSet.stale_room * std::min(new_rooms_[index], rooms_[index]);
@@ -173,7 +174,9 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   if (most_steps < 1) return true;
   if (!problem.is_time_invariant())
     unstable_ = grows(plan.plant.by_state(plan.front + plan.chain.length() - 1));
-  if (new_feedback) loop_.settle(plan.chain, weights_, 1 << kSet.doublings, kSet.settled_riccati);
+  if (new_feedback)
+    loop_.settle(plan.chain, weights_, 1 << kSet.doublings,
+                 loop_.is_warm() ? kSettings.tube.settled_again : kSet.settled_riccati);
   find_feedback(plan.chain);
   if (!step_.allFinite()) return true;
   const int levels = look_ahead(most_steps);
@@ -184,7 +187,8 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
     const auto last = rows_at(levels - 1).col(source);
     const Row& row = plan.rows[plan.chain.index(plan.chain.length() - 1, source)];
     is_empty_ |= row.is_hard() &&
-                 row.limit.excess(last[shape.states]) >
+                 transcription_->resting_limit(source, row, plan.front + plan.chain.length())
+                         .excess(last[shape.states]) >
                      std::max(last.head(shape.states).cwiseProduct(scales_).norm() / kSet.distinct,
                               std::sqrt(row.unit_variance));
   }

@@ -93,14 +93,20 @@ void Tube::propagate(const PlannedRows& plan, int stages) {
   if (!(effort_ < kLargestDeviation)) effort_ = kLargestDeviation;
 }
 
-double Tube::fit(const PlannedRows& plan) {
+double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
   const int stages = transcription_->tube_length(plan.front), was_steady = stages_ - 1;
   before_.topRows(was_steady + 1) = deviations_.topRows(was_steady + 1);
 
   for (int iteration = 0; iteration < kTube.most_iterations; ++iteration) {
     if (pressures_.find_wanted_weights() < kTube.accuracy && iteration > 0) break;
+    if (iteration > 0 && budget.is_limited()) {
+      if (!budget.allows({Piece::kTubeRound}, stages)) break;
+      budget.spend();
+    }
+    const Budget::Timer timer(budget, Piece::kTubeRound, stages);
     pressures_.step_weights(iteration == 0);
-    loop_.settle(plan.chain, pressures_.weights(), kTube.most_riccati_steps, kTube.settled);
+    loop_.settle(plan.chain, pressures_.weights(), kTube.most_riccati_steps,
+                 loop_.is_warm() ? tolerance : kTube.settled);
     propagate(plan, stages);
     pressures_.take_deviations(plan, deviations_.topRows(stages_), effort_);
   }

@@ -2,6 +2,7 @@
 // is chosen for the limits that press.
 #pragma once
 
+#include "base/budget.hpp"
 #include "tightening/plant_noise.hpp"
 #include "tightening/pressures.hpp"
 
@@ -21,8 +22,9 @@ class Tube final : private CovarianceVisitor {
   }
   // Whether those ask for another feedback than the one in force.
   bool has_drifted() { return pressures_.find_wanted_weights() > kTube.drift; }
-  // Finds that feedback, and its deviations. Returns the largest relative change of one.
-  double fit(const PlannedRows& plan);
+  // Finds that feedback, and its deviations, in one round and as many more as the budget allows.
+  // Returns the largest relative change of one.
+  double fit(const PlannedRows& plan, Budget& budget, double tolerance = kTube.settled_again);
   // Whether the deviations depend on the step and the plan, and not only on the lookahead;
   bool varies() const { return varies_; }
   // if so, this works them out again, with the weights as they are.

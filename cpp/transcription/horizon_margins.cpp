@@ -115,9 +115,9 @@ void HorizonQp::write_terminal_rows() {
       chain_.set_row(last, first + k, terminal_set_.direction(k));
     chain_.site(last, first + k).axis = -1;
     const Interval old = row.bounds;
-    const Interval limit = given.is_hard()
-                               ? Interval{given.limit.lower - offset, given.limit.upper - offset}
-                               : Interval{};
+    const Interval resting = transcription_->resting_limit(source, given, front_ + chain_.length());
+    const Interval limit =
+        given.is_hard() ? Interval{resting.lower - offset, resting.upper - offset} : Interval{};
     const double steady =
         std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
@@ -200,8 +200,10 @@ void HorizonQp::price_margins() {
 
 void HorizonQp::finish_rows(bool follow, bool exact) {
   if (std::exchange(schedule_.must_refit, false)) {
-    if (transcription_->has_tube()) tube_.fit(planned());
-    fit_terminal_set();
+    Budget one_round(1);
+    one_round.spend();
+    if (transcription_->has_tube()) tube_.fit(planned(), one_round);
+    fit_terminal_set(one_round);
     all_bounds_stale_ = true;
   } else if (follow) {
     tube_.follow(planned());
@@ -232,24 +234,26 @@ void HorizonQp::restart_after_update(bool has_time) {
   schedule_.since_update = 0;
 }
 
-bool HorizonQp::fit_terminal_set() {
-  const bool changed =
-      transcription_->has_terminal_set() &&
-      terminal_set_.fit(planned(), tube_,
-                        std::min(trusted_steps_, transcription_->problem().steps - end_written_));
+bool HorizonQp::fit_terminal_set(Budget& budget) {
+  if (!transcription_->has_terminal_set()) return false;
+  Budget::Timer timer(budget, Piece::kTerminalSet, 1);
+  const bool changed = terminal_set_.fit(
+      planned(), tube_, std::min(trusted_steps_, transcription_->problem().steps - end_written_));
+  if (!changed) timer.discard();
   terminal_rows_stale_ |= changed;
   return changed;
 }
 
-bool HorizonQp::fit_margins(const Outcome& last) {
+bool HorizonQp::fit_margins(const Outcome& last, Budget& budget) {
   double change = 0;
   ++schedule_.observed;
   if (transcription_->has_tube()) {
     tube_.observe(planned(), std::max(1.0 / schedule_.observed, kMargins.least_share),
                   last.work.margins_relaxed);
-    if (!tube_.is_fitted() || tube_.has_drifted()) change = tube_.fit(planned());
+    if (!tube_.is_fitted() || tube_.has_drifted())
+      change = tube_.fit(planned(), budget, kSettings.tube.settled);
   }
-  if (schedule_.observed <= 1 && fit_terminal_set() && terminal_set_.size() > 0) change = 1;
+  if (schedule_.observed <= 1 && fit_terminal_set(budget) && terminal_set_.size() > 0) change = 1;
   schedule_.is_makeshift = last.status == Status::kInfeasible && schedule_.observed <= 1;
   schedule_.rounds_left =
       change > kMargins.settled && !schedule_.is_makeshift ? schedule_.rounds_left - 1 : 0;
@@ -258,18 +262,31 @@ bool HorizonQp::fit_margins(const Outcome& last) {
   return change > kSettings.tube.steady;
 }
 
-void HorizonQp::refresh_margins(bool in_conflict) {
+int HorizonQp::refresh_period() const {
+  return std::clamp(chain_.length() / kMargins.periods_in_window, 2, kMargins.longest_period);
+}
+
+void HorizonQp::leave_time_for_margins(Budget::Part& part) const {
+  if (schedule_.is_behind && schedule_.since_refresh + 1 >= refresh_period())
+    part.leave_time_for(Piece::kTubeRound, transcription_->tube_length(front_));
+}
+
+void HorizonQp::refresh_margins(bool in_conflict, Budget& budget) {
   ++schedule_.since_priced;
   schedule_.since_update = std::min(schedule_.since_update + 1, kMargins.longest_period);
-  const int period =
-      std::clamp(chain_.length() / kMargins.periods_in_window, 2, kMargins.longest_period);
+  const int period = refresh_period();
   if (is_in_first_rounds() || ++schedule_.since_refresh < period) return;
   schedule_.since_refresh = 0;
+  schedule_.is_behind = false;
   if (transcription_->has_tube()) {
     tube_.observe(planned(), kMargins.least_share * period / kMargins.longest_period, in_conflict);
-    if (tube_.has_drifted()) tube_.fit(planned()), all_bounds_stale_ = true;
+    if (tube_.has_drifted()) {
+      schedule_.is_behind =
+          !budget.has_time_for(Piece::kTubeRound, transcription_->tube_length(front_));
+      if (!schedule_.is_behind) tube_.fit(planned(), budget), all_bounds_stale_ = true;
+    }
   }
-  fit_terminal_set();
+  if (budget.has_time_for(Piece::kTerminalSet, 1)) fit_terminal_set(budget);
 }
 
 bool HorizonQp::reprice_margins() {

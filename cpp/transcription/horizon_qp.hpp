@@ -40,9 +40,11 @@ class HorizonQp {
   // of updates must move them slowly, as each plan's multipliers are mostly noise.
   void restart_after_update(bool has_time);
   // One of those rounds. Returns whether the rows have changed enough to solve again.
-  bool fit_margins(const Outcome& last);
+  bool fit_margins(const Outcome& last, Budget& budget);
   // For the solves to come.
-  void refresh_margins(bool in_conflict);
+  void refresh_margins(bool in_conflict, Budget& budget);
+  // If the last refresh had none.
+  void leave_time_for_margins(Budget::Part& part) const;
   // After a solve in which margins gave way. Returns whether their price was too low.
   bool reprice_margins();
   // Before each solve whose rows or dynamics have been written anew. Unless `follow`, the
@@ -141,7 +143,8 @@ class HorizonQp {
   void write_bounds(int i, int index, bool exact = false);
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
-  bool fit_terminal_set();
+  int refresh_period() const;
+  bool fit_terminal_set(Budget& budget);
   void price_margins();
   void rewrite_bounds(int count, bool exact);
   void start_like_previous_stage(int i, int rows);
@@ -155,6 +158,7 @@ class HorizonQp {
     int since_refresh = 0, since_priced = 0;  // calls
     int since_update = kSettings.margins.longest_period;
     bool must_refit = false, is_lone_update = false;
+    bool is_behind = false;     // a fit was due, and there was no time
     bool is_makeshift = false;  // fitted to a plan that broke a limit
   };
 

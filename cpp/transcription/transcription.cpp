@@ -62,6 +62,7 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, Margins mar
   const bool ends_at_rest = keeps_margins && shape_.capacity < problem_->steps &&
                             limits_.any_on_state() && (has_tail_ || !problem_->nonlinear);
   shape_.rows = stage_rows_ + (ends_at_rest ? kSettings.terminal_set.samples * limits_.size() : 0);
+  if (ends_at_rest && limits_change_until_ >= 0) hulls_ = limits_.hulls();
   if (has_tail_ && !has_local_terminal_cost()) terminal_cost_ = TerminalCost(*this);
 }
 

@@ -78,6 +78,11 @@ class Transcription {
   int rows_in_terminal_set(Step step) const {
     return has_terminal_set() && step > limits_change_until_ ? limits_.size() : 0;
   }
+  // What the terminal set holds a linear row to, if that is `last` at the horizon. Walls that move
+  // need no state of rest between them, so it takes the hull of all their places.
+  Interval resting_limit(int index, const Row& last, Step step) const {
+    return step > limits_change_until_ || last.rank >= kActuatorRank ? last.limit : hulls_[index];
+  }
   // Whether a limit that it does not stand for may lie out of the actuators' reach.
   bool needs_reach(Step step) const {
     return is_actuator_limited_ && step < problem_->steps &&
@@ -97,6 +102,7 @@ class Transcription {
   int end_rows_, stage_rows_, first_obstacle_row_;
   ControlLimitsBind binding_;
   Step limits_change_until_;
+  std::vector<Interval> hulls_;
   bool is_actuator_limited_, has_tail_ = false, has_tube_, prices_noises_;
   TerminalCost terminal_cost_;
 };

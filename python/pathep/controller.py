@@ -93,11 +93,23 @@ class Controller(ABC):
         """
         control: Array | None = self._native.control(x, t, previous, _warn)
         if control is None:  # the core takes only clean values
-            if previous is not None:
-                previous = _checks.point("previous", previous, self._problem.controls)
+            previous = self._checked_previous(previous)
             control = self._native.control(*self._checked(x, t), previous, _warn)
         assert control is not None
         return control
+
+    def prepare(self, x0: ArrayLike, t: int = 0, *, previous: ArrayLike | None = None) -> None:
+        """Does the cold solve before the loop starts, with no `deadline` and no `max_sweeps`.
+
+        The first call of `control` is then as quick as the others. No control counts as sent, and
+        `status` says how the solve ended.
+
+        Args:
+            x0: The state that the loop will start from, or one near it, (n,).
+            t: The step that it will start at.
+            previous: As for `control`.
+        """
+        self._native.prepare(*self._checked(x0, t, "x0"), self._checked_previous(previous))
 
     def plan(
         self,
@@ -120,8 +132,7 @@ class Controller(ABC):
         """
         state, t = self._checked(x, t)
         self._check_plan(self._problem._last_step + 1 - t)
-        if previous is not None:
-            previous = _checks.point("previous", previous, self._problem.controls)
+        previous = self._checked_previous(previous)
         fields = self._native.plan(state, t, previous, *self._checked_guess(guess))
         return self._completed(read_plan(fields))
 
@@ -176,9 +187,15 @@ class Controller(ABC):
             self._check(problem)
             self._native.update(problem._model, self, {"_problem": problem, "_certificate": None})
 
-    def _checked(self, x: ArrayLike, t: int) -> tuple[Array, int]:
+    def _checked(self, x: ArrayLike, t: int, name: str = "x") -> tuple[Array, int]:
         problem = self._problem
-        return _checks.point("x", x, problem.states), _checks.integer("t", t, 0, problem._last_step)
+        return _checks.point(name, x, problem.states), _checks.integer(
+            "t", t, 0, problem._last_step
+        )
+
+    def _checked_previous(self, previous: ArrayLike | None) -> Array | None:
+        controls = self._problem.controls
+        return None if previous is None else _checks.point("previous", previous, controls)
 
     def _checked_guess(self, guess: ArrayLike | Plan | None) -> tuple[Array | None, Array | None]:
         """Its controls, and its states if it has them."""

@@ -29,9 +29,10 @@ class EP(MarginController):
         control_margin: With `margin`: the same for the actuators' limits, which is the part of
             their range that later steps leave to feedback. By default it is `margin`.
         horizon: The steps to look ahead; by default all that remain. Needed if `steps` is None.
-        max_sweeps: The most passes over the horizon in one call of `control`. If they do not
-            suffice the status is NOT_CONVERGED, and the next call carries on. Shrinking margins
-            and proving that limits cannot be met take about 100 passes in one call.
+        max_sweeps: The most passes over the horizon in one call of `control`, searches included.
+            A call that is cut short has the status NOT_CONVERGED, and the next one carries on.
+        deadline: The same in seconds. A call always makes one pass, however long that takes. Call
+            `prepare` before the loop.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class EP(MarginController):
         control_margin: float | None = None,
         horizon: int | None = None,
         max_sweeps: int | None = None,
+        deadline: float | None = None,
     ) -> None:
         def optional(name: str, value: int | None) -> int | None:
             return None if value is None else _checks.integer(name, value, 1, _checks.MAX_STEPS)
@@ -54,6 +56,9 @@ class EP(MarginController):
         )
         self._horizon = optional("horizon", horizon)
         self._max_sweeps = optional("max_sweeps", max_sweeps)
+        self._deadline = (
+            None if deadline is None else _checks.number("deadline", deadline, positive=True)
+        )
         super().__init__(problem, risk, margin)
 
     @property
@@ -69,6 +74,7 @@ class EP(MarginController):
             "control_margin": self._control_margin,
             "horizon": self._horizon,
             "max_sweeps": self._max_sweeps,
+            "deadline": self._deadline,
         }
         return {name: value for name, value in options.items() if value is not None}
 
@@ -108,7 +114,12 @@ class EP(MarginController):
 
     def _build(self, model: core.Problem) -> core.Controller:
         return core.ep(
-            model, self._margin, self.control_margin, self._horizon or 0, self._max_sweeps or 0
+            model,
+            self._margin,
+            self.control_margin,
+            self._horizon or 0,
+            self._max_sweeps or 0,
+            self._deadline or 0,
         )
 
     def __repr__(self) -> str:

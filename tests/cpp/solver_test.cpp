@@ -10,7 +10,7 @@ namespace {
 
 Outcome solve(Chain& chain, const Rows& rows, const Vector& start) {
   Solver solver(chain.shape());
-  int budget = kSettings.ep.most_sweeps;
+  Budget budget(kSettings.ep.most_sweeps);
   const Outcome outcome = solver.solve(chain, rows, start, Effort::kConverged, false, 0, budget);
   solver.complete_means(chain, start);
   return outcome;
@@ -80,7 +80,7 @@ TEST(Solver, SolvesTheQuadraticProgramWhereNoiseIsNegligible) {
     dense.chain.clear_sites();
     ElasticSolver elastic(dense.chain.shape());
     Rows relaxed;
-    int budget = kSettings.ep.most_sweeps;
+    Budget budget(kSettings.ep.most_sweeps);
     EXPECT_EQ(elastic.solve(dense.chain, rows, dense.start, relaxed, Effort::kConverged, budget),
               Status::kOk)
         << seed;
@@ -128,7 +128,7 @@ TEST(Solver, SaysWhenItsBudgetRunsOut) {
   DenseChain dense(3, 1, 8, 0);
   const Rows rows(8, hard({5, 6}));
   Solver solver(dense.chain.shape());
-  int budget = 2;
+  Budget budget(2);
   const Outcome outcome =
       solver.solve(dense.chain, rows, dense.start, Effort::kConverged, false, 0, budget);
   EXPECT_EQ(outcome.status, Status::kNotConverged);
