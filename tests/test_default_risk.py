@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from bench import _two_state, _witnessed, closed_loop
+from bench.problems import corridor
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
@@ -295,3 +296,10 @@ def test_an_update_keeps_the_longer_horizon():
     controller.update(state_cost=problem.state_cost)
     controller.control([0, 0], 15)
     assert controller.info.margin_step >= 30
+
+
+@pytest.mark.parametrize(("states", "horizon"), [(3, 10), (7, 10), (12, 30)])
+def test_a_plan_need_not_come_to_rest_between_moving_walls(states, horizon):
+    task = corridor(states, steps=150)
+    controller = pe.EP(task.problem.replace(control_limits=(-2, 2)), horizon=horizon)
+    assert pe.simulate(controller, task.x0, episodes=4, seed=1).failures == 0

@@ -23,13 +23,22 @@ Solver* make_solver(int rows, int size, int known, int controls, int rows_a_stag
                     const double* matrix, const double* by_state, const double* gain,
                     const double* softness, const int* idle, const double* constants) {
   Solver* solver = calloc(1, sizeof(Solver));
-  *solver = (Solver){.rows = rows, .known = known, .controls = controls, .rows_a_stage = rows_a_stage,
-                     .by_state = by_state, .gain = gain, .idle = idle};
+  *solver = (Solver){.rows = rows,
+                     .known = known,
+                     .controls = controls,
+                     .rows_a_stage = rows_a_stage,
+                     .by_state = by_state,
+                     .gain = gain,
+                     .idle = idle};
   const size_t bytes = (2 * rows + controls) * sizeof(double);
   solver->vector = memcpy(malloc(bytes), constants, bytes);
-  solver->problem = (DAQPProblem){.n = size, .m = rows, .A = matrix, .bupper = solver->vector,
-                                  .blower = solver->vector + rows,
-                                  .sense = memcpy(malloc(rows * sizeof(int)), idle, rows * sizeof(int))};
+  solver->problem =
+      (DAQPProblem){.n = size,
+                    .m = rows,
+                    .A = matrix,
+                    .bupper = solver->vector,
+                    .blower = solver->vector + rows,
+                    .sense = memcpy(malloc(rows * sizeof(int)), idle, rows * sizeof(int))};
   solver->result.x = calloc(size, sizeof(double));
   solver->result.lam = calloc(rows, sizeof(double));
   if (setup_daqp(&solver->problem, &solver->work, NULL) < 0) return NULL;
@@ -41,7 +50,8 @@ Solver* make_solver(int rows, int size, int known, int controls, int rows_a_stag
 void free_solver(Solver* solver) {
   free_daqp_workspace(&solver->work);
   free_daqp_ldp(&solver->work);
-  free(solver->vector), free(solver->problem.sense), free(solver->result.x), free(solver->result.lam);
+  free(solver->vector), free(solver->problem.sense), free(solver->result.x),
+      free(solver->result.lam);
   free(solver);
 }
 
@@ -49,7 +59,7 @@ void free_solver(Solver* solver) {
 static Solver* step(Solver* solver, const Solver* last, int warm_start, const double* constants,
                     const double* state, double* control) {
   const int rows = solver->rows, m = solver->controls, height = 2 * rows + m;
-  double *restrict upper = solver->vector, *restrict lower = upper + rows;
+  double* restrict upper = solver->vector, * restrict lower = upper + rows;
   memcpy(control, constants + 2 * rows, m * sizeof(double));
   memset(upper, 0, rows * sizeof(double));
   for (int j = 0; j < solver->known; ++j) {

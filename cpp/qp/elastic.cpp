@@ -45,15 +45,20 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
     return (row.*interval).excess(values[chain.index(site)]) /
            std::sqrt(reference_variance(row, site));
   };
-  double worst = 1;
+  const auto worst_excess = [&] {
+    double most = 1;
+    chain.for_each_site(
+        [&](int, const Site& site) { most = std::max(most, excess(site, &Row::bounds)); });
+    return most;
+  };
+  const double reach = kElastic.certified_radius * worst_excess();
   bool clips = false;
   chain.for_each_site([&](int, const Site& site) {
-    worst = std::max(worst, excess(site, &Row::bounds));
     clips |= rows[chain.index(site)].rank >= kActuatorRank && excess(site, &Row::limit) > 1;
   });
   chain.for_each_site([&](int, const Site& site) {
     const std::size_t index = chain.index(site);
-    if (!(excess(site, &Row::bounds) > -kElastic.certified_radius * worst)) return;
+    if (!(excess(site, &Row::bounds) > -reach)) return;
     stiffness[index] = kElastic.start_spring / reference_variance(rows[index], site);
     force[index] = stiffness[index] * (rows[index].bounds.clamp(values[index]) - values[index]);
   });
@@ -62,6 +67,7 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
     return clips && rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
   };
   path.take_clipped_step(chain, std::cref(limit_of));
+  if (worst_excess() > reach) path.begin(chain, start);  // a clipped feedback can wind up
   return curvature;
 }
 

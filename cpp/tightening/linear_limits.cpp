@@ -99,14 +99,14 @@ LinearLimits::LinearLimits(const Problem& problem)
                     problem.control_cost.weight.varies() || !problem.is_time_invariant();
 }
 
-std::vector<Interval> LinearLimits::hulls() {
-  std::vector<Interval> all(rows_.size(), directions_vary_ ? Interval{} : kEmptyInterval);
-  const VaryingSteps steps = problem_->varying_limits();
+std::vector<Interval> LinearLimits::hulls(VaryingSteps steps) {
+  auto all = paced_vector<std::vector<Interval>>((steps.last - steps.first + 1) * rows_.size());
   Pacer pacer;
-  for (Step step = steps.first; step <= steps.last && !directions_vary_; ++step) {
+  for (Step step = steps.last; step >= steps.first && !directions_vary_; --step) {
     pacer.spend(16.0 * size());
-    at(step);
-    for (int row = 0; row < size(); ++row) all[row] = hull(all[row], rows_[row].limit);
+    Interval* own = &all[(step - steps.first) * size()];
+    for (const LimitRow& row : at(step))
+      *own = step < steps.last ? hull(row.limit, own[size()]) : row.limit, ++own;
   }
   return all;
 }

@@ -47,8 +47,8 @@ class LinearLimits {
   // Whether row j is the range of control j, for every control, and no other row involves one.
   bool are_only_ranges_on_controls() const;
 
-  // The hull of each row's limits over all the steps; open if the directions vary.
-  std::vector<Interval> hulls();
+  // The hull of each row's limits from each of these steps on, a step after another.
+  std::vector<Interval> hulls(VaryingSteps steps);
   // The rows at a step, valid until the next call. Their responses are as last set.
   const std::vector<LimitRow>& at(Step step);
 

@@ -26,6 +26,7 @@ void Pressures::inherit(const Pressures& other, double rescale) {
   effort_ = rescale * other.effort_;
   unplanned_share_ = other.unplanned_share_;
   fitted_ = other.fitted_;
+  write_weights();
 }
 
 // What the back-offs and the feedback cost in a step, over λ; EP's own stand-off counts as 1.

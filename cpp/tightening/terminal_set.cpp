@@ -165,8 +165,11 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   most_steps = std::min<Step>(most_steps, 1 << kSet.doublings);
   const bool ends_sooner =
       static_cast<double>(most_steps) < kSet.stale_steps * static_cast<double>(most_steps_);
-  if (!new_feedback && !ends_sooner && !problem.linear.offset.varies() &&
-      !problem.control_cost.target.varies())
+  // Between moving walls a plan need not come to rest, so what the actuators can do is for Reach to
+  // say, unless the plant can get beyond saving.
+  const bool walls_move = transcription_->limits_move_after(plan.front + plan.chain.length());
+  if (std::exchange(walls_move_, walls_move) == walls_move && !new_feedback && !ends_sooner &&
+      !problem.linear.offset.varies() && !problem.control_cost.target.varies())
     return false;
   most_steps_ = most_steps;
   count_ = 0;
@@ -181,11 +184,12 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   if (!step_.allFinite()) return true;
   const int levels = look_ahead(most_steps);
   for (int source = 0; source < rooms_.size(); ++source) {
+    const Row& row = plan.rows[plan.chain.index(plan.chain.length() - 1, source)];
+    if (walls_move && !unstable_ && row.rank >= kActuatorRank) continue;
     double distinct = kSet.distinct;
     while (rooms_[source] < kInfinity && !take_samples(source, levels, distinct)) distinct *= 1.5;
     // A row that every end leads to the same value has no sample.
     const auto last = rows_at(levels - 1).col(source);
-    const Row& row = plan.rows[plan.chain.index(plan.chain.length() - 1, source)];
     is_empty_ |= row.is_hard() &&
                  transcription_->resting_limit(source, row, plan.front + plan.chain.length())
                          .excess(last[shape.states]) >
@@ -197,8 +201,8 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
 
 void TerminalSet::archive(Archive& archive) {
   loop_.archive(archive);
-  archive(rooms_, weights_.rows, weights_.effort, unstable_, has_feedback_, is_empty_, most_steps_,
-          samples_, directions_, count_);
+  archive(rooms_, weights_.rows, weights_.effort, unstable_, has_feedback_, is_empty_, walls_move_,
+          most_steps_, samples_, directions_, count_);
 }
 
 }  // namespace pathep

@@ -52,7 +52,7 @@ class TerminalSet {
   Vector rooms_, new_rooms_;
   FeedbackWeights weights_;
   ClosedLoop loop_;
-  bool unstable_ = false, has_feedback_ = false, is_empty_ = false;
+  bool unstable_ = false, has_feedback_ = false, is_empty_ = false, walls_move_ = false;
   Step most_steps_ = 0;
   // On (x − origin, 1): the feedback's w, a step under it, and each limit's row after that step.
   Matrix gain_, step_, rows_;

@@ -93,6 +93,19 @@ void Tube::propagate(const PlannedRows& plan, int stages) {
   if (!(effort_ < kLargestDeviation)) effort_ = kLargestDeviation;
 }
 
+void Tube::find_deviations(const PlannedRows& plan, double tolerance) {
+  loop_.settle(plan.chain, pressures_.weights(), kTube.most_riccati_steps,
+               loop_.is_warm() ? tolerance : kTube.settled);
+  propagate(plan, transcription_->tube_length(plan.front));
+  pressures_.take_deviations(plan, deviations_.topRows(stages_), effort_);
+  steady_from_ = stages_ - 1;
+  while (!varies_ && steady_from_ > 0 &&
+         (deviations_.row(steady_from_ - 1).array() >=
+          (1 - kTube.stale_back_off) * deviations_.row(stages_ - 1).array())
+             .all())
+    --steady_from_;
+}
+
 double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
   const int stages = transcription_->tube_length(plan.front), was_steady = stages_ - 1;
   before_.topRows(was_steady + 1) = deviations_.topRows(was_steady + 1);
@@ -105,10 +118,7 @@ double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
     }
     const Budget::Timer timer(budget, Piece::kTubeRound, stages);
     pressures_.step_weights(iteration == 0);
-    loop_.settle(plan.chain, pressures_.weights(), kTube.most_riccati_steps,
-                 loop_.is_warm() ? tolerance : kTube.settled);
-    propagate(plan, stages);
-    pressures_.take_deviations(plan, deviations_.topRows(stages_), effort_);
+    find_deviations(plan, tolerance);
   }
   double change = 0;  // against the plan's gap, as a back-off that it is far from changes nothing
   Chain& chain = plan.chain;
@@ -124,12 +134,6 @@ double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
             change, std::abs(now - was) / std::max({now, was, gap, std::sqrt(row.unit_variance)}));
     }
   }
-  steady_from_ = stages_ - 1;
-  while (!varies_ && steady_from_ > 0 &&
-         (deviations_.row(steady_from_ - 1).array() >=
-          (1 - kTube.stale_back_off) * deviations_.row(stages_ - 1).array())
-             .all())
-    --steady_from_;
   return change;
 }
 

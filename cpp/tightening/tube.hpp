@@ -25,6 +25,8 @@ class Tube final : private CovarianceVisitor {
   // Finds that feedback, and its deviations, in one round and as many more as the budget allows.
   // Returns the largest relative change of one.
   double fit(const PlannedRows& plan, Budget& budget, double tolerance = kTube.settled_again);
+  // The deviations alone, with the weights as they are.
+  void find_deviations(const PlannedRows& plan, double tolerance = kTube.settled_again);
   // Whether the deviations depend on the step and the plan, and not only on the lookahead;
   bool varies() const { return varies_; }
   // if so, this works them out again, with the weights as they are.

@@ -200,10 +200,9 @@ void HorizonQp::price_margins() {
 
 void HorizonQp::finish_rows(bool follow, bool exact) {
   if (std::exchange(schedule_.must_refit, false)) {
-    Budget one_round(1);
-    one_round.spend();
-    if (transcription_->has_tube()) tube_.fit(planned(), one_round);
-    fit_terminal_set(one_round);
+    if (transcription_->has_tube()) tube_.find_deviations(planned());
+    Budget unlimited;
+    fit_terminal_set(unlimited);
     all_bounds_stale_ = true;
   } else if (follow) {
     tube_.follow(planned());

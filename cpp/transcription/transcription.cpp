@@ -57,12 +57,12 @@ Transcription::Transcription(std::shared_ptr<const Problem> problem, Margins mar
   const bool keeps_margins = margins.of_states > 0 && problem_->limits_states();
   has_tube_ = (keeps_margins || has_end_rows) && problem_->has_noise();
   is_actuator_limited_ = keeps_margins && problem_->limits_controls();
-  limits_change_until_ = problem_->varying_limits().last;
+  moving_limits_ = problem_->varying_limits();
   // Past its horizon a nonlinear plant is known only through the terminal cost's model.
   const bool ends_at_rest = keeps_margins && shape_.capacity < problem_->steps &&
                             limits_.any_on_state() && (has_tail_ || !problem_->nonlinear);
   shape_.rows = stage_rows_ + (ends_at_rest ? kSettings.terminal_set.samples * limits_.size() : 0);
-  if (ends_at_rest && limits_change_until_ >= 0) hulls_ = limits_.hulls();
+  if (ends_at_rest && limits_move_after(0)) hulls_ = limits_.hulls(moving_limits_);
   if (has_tail_ && !has_local_terminal_cost()) terminal_cost_ = TerminalCost(*this);
 }
 

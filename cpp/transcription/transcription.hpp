@@ -74,14 +74,16 @@ class Transcription {
   Step longer_horizon() const {
     return std::max(2 * shape_.capacity, kSettings.tube.least_lookahead);
   }
+  bool limits_move_after(Step step) const { return step <= moving_limits_.last; }
   // The leading rows that the terminal set stands for at a window whose last state is x[step].
   int rows_in_terminal_set(Step step) const {
-    return has_terminal_set() && step > limits_change_until_ ? limits_.size() : 0;
+    return has_terminal_set() && !limits_move_after(step) ? limits_.size() : 0;
   }
   // What the terminal set holds a linear row to, if that is `last` at the horizon. Walls that move
-  // need no state of rest between them, so it takes the hull of all their places.
+  // need no state of rest between them, so it takes the hull of their places to come.
   Interval resting_limit(int index, const Row& last, Step step) const {
-    return step > limits_change_until_ || last.rank >= kActuatorRank ? last.limit : hulls_[index];
+    if (!limits_move_after(step) || last.rank >= kActuatorRank) return last.limit;
+    return hulls_[std::max<Step>(step - moving_limits_.first, 0) * limits_.size() + index];
   }
   // Whether a limit that it does not stand for may lie out of the actuators' reach.
   bool needs_reach(Step step) const {
@@ -101,7 +103,7 @@ class Transcription {
   Margins margins_;
   int end_rows_, stage_rows_, first_obstacle_row_;
   ControlLimitsBind binding_;
-  Step limits_change_until_;
+  VaryingSteps moving_limits_;
   std::vector<Interval> hulls_;
   bool is_actuator_limited_, has_tail_ = false, has_tube_, prices_noises_;
   TerminalCost terminal_cost_;
