@@ -57,7 +57,9 @@ def test_a_linear_plant_gives_the_linear_answer(route, variant):
     np.testing.assert_allclose(plan.controls, expected.controls, rtol=0, atol=tolerance)
     np.testing.assert_allclose(plan.gains, expected.gains, atol=1e-5)
     assert plan.log_evidence == pytest.approx(expected.log_evidence, abs=1e-6)
-    runs = [pe.simulate(c, LANE.x0, episodes=2, seed=0, paths=True) for c in (own, reference)]
+    # Matrices that are given step by step keep the linear plant on the same back end.
+    on_chain = pe.EP(linear.replace(dynamics=pe.Linear([A] * linear.steps, B)))
+    runs = [pe.simulate(c, LANE.x0, episodes=2, seed=0, paths=True) for c in (own, on_chain)]
     np.testing.assert_allclose(runs[0].controls, runs[1].controls, rtol=0, atol=tolerance)
 
 

@@ -116,7 +116,7 @@ struct Settings {
     // It looks 2^doublings steps ahead, and keeps at most so many samples of each limit, which
     // differ by at least that share.
     int doublings = 10, samples = 8;
-    double distinct = 0.05;
+    double distinct = 0.05, drift = 4;  // a value must differ so many times as much
     // A row's room is at least so many deviations, and is renewed when it changes by that factor.
     double least_room = 10, stale_room = 2;
     double stale_steps = 0.75;      // it is sampled again when the steps left fall to this share
@@ -160,6 +160,7 @@ struct Settings {
     double pinned = 30;  // times the cavity's precision: getting sharper changes nothing else
     // A site is right to first order, so its mean may drift; a row with none may come this near.
     double trusted_drift = 0.3, trusted_gap = 3.3;
+    double trusted_change = 0.4;  // of its variance in a fit: less than the cap on sharpening makes
     // Stages past the near ones matter less to the first control, so both are eased, by up to 1.
     int near_stages = 9;
     double laxity_per_stage = 0.03;
@@ -168,6 +169,36 @@ struct Settings {
     double damping = 0.5;    // where there is no time for the fall-back, it ends most oscillations
     int most_sweeps = 2000;  // in one solve, so that it always ends
   } ep;
+
+  struct WorkingSet {
+    // Bounds on a window's outputs, on the tables of their priors, and on the windows kept.
+    int most_outputs = 1024;
+    double most_doubles = 1 << 22;
+    std::int64_t most_windows = 1024;
+    // The sites are so few that to factorise them takes no longer than so many sweeps of the chain.
+    double sweeps_to_factorise = 4;
+    int most_sites = 96;
+    int fits_a_site = 8;          // in one call, before the chain is the better way
+    int factorising_period = 64;  // calls; the updates between gather rounding
+    // A bound that moves makes a site wrong to first order, so it counts so many times a drift.
+    double bounds_weight = 6;
+    double entry = 3;  // a row this near its bound gets a site
+    // Precision × variance: a site below the first leaves, and none is below the second.
+    double weakest = 4e-3, bluntest = 1e-5;
+    double held_precision = 0.03;  // a smaller change of that is made up for by the shift
+    // The share by which a variance may drift: at the first stage, and more at each later one.
+    double trusted_variance = 0.05, variance_laxity = 0.015;
+    double resolution = 1e-12;  // of a variance, against the prior's
+    double accuracy = 0.02;     // of the means
+  } working_set;
+
+  // Of the working set's back-offs, by the chain.
+  struct Reviews {
+    int shortest_period = 8, longest_period = 64;  // calls
+    // A stake that changes by this factor brings one on. It is smoothed, and counts from so much a
+    // stage.
+    double change = 3, newest_share = 0.125, least_stake = 0.05;
+  } reviews;
 
   struct Deadline {
     double planned_share = 0.9;  // of it; the rest is for the small work that is not timed
@@ -209,6 +240,7 @@ struct Settings {
     // model
     // is made again when the plan's end has moved so that it errs by that share.
     double trusted_cost_error = 0.3, stale_error = 0.05;
+    double alike = 1e-10;  // precisions that differ by less share a prior
     int local_steps = 64;  // that its table serves at most; the plan's end has moved on by then
     double local_accuracy = 1e-6;  // the relative change in a step at which its recursion stops
   } terminal_cost;

@@ -18,6 +18,8 @@ class Controller {
   explicit Controller(std::shared_ptr<const Problem> problem);
   virtual ~Controller() = default;
   virtual std::unique_ptr<Controller> clone() const = 0;
+  // A clone that may share tables with this one, so that no two threads may use them.
+  virtual std::unique_ptr<Controller> clone_in_thread() const { return clone(); }
 
   // The control to send at step t: finite, and within its limits. `previous`, if not null, is the
   // control that was really sent last. The result is valid until the next call.
@@ -30,6 +32,8 @@ class Controller {
   void reset(Guess guess = {});
   // Goes on with new bounds and costs. The sizes and the delay must be the same.
   void update(std::shared_ptr<const Problem> problem);
+  // Allocates now what episodes of so many steps need.
+  virtual void reserve(Step /*steps*/) {}
   // Tells a controller that draws random numbers which episode it is in.
   virtual void begin_episode(std::uint64_t /*seed*/, std::uint32_t /*episode*/) {}
   // Whether control() takes only microseconds, too few to be worth releasing a lock for.

@@ -9,10 +9,16 @@ EpController::EpController(std::shared_ptr<const Problem> problem, const EpOptio
       options_(options),
       transcription_(
           std::make_shared<Transcription>(std::move(problem), options.margins, options.horizon)),
-      horizons_(transcription_),
+      horizons_(std::make_shared<Windows>(transcription_)),
       budget_(options.max_sweeps, options.deadline) {}
 
 std::unique_ptr<Controller> EpController::clone() const {
+  auto copy = std::make_unique<EpController>(*this);
+  copy->horizons_.detach();
+  return copy;
+}
+
+std::unique_ptr<Controller> EpController::clone_in_thread() const {
   return std::make_unique<EpController>(*this);
 }
 
@@ -33,13 +39,13 @@ Outcome EpController::decide(const InitialCondition& initial, Vector& control) {
 }
 
 Outcome EpController::warm_up(const InitialCondition& initial) {
-  if (is_limited()) horizons_.make_room();
+  horizons_.prepare(initial.step);
   budget_.begin_call(false);
   return horizons_.solve(initial, Effort::kRealTime, budget_);
 }
 
 Plan EpController::make_plan(const InitialCondition& initial) {
-  Horizons own(transcription_);
+  Horizons own(horizons_.windows());
   own.follow(horizons_, initial.step);
   Budget budget;
   own.solve(initial, Effort::kConverged, budget);
@@ -48,7 +54,7 @@ Plan EpController::make_plan(const InitialCondition& initial) {
 
 void EpController::adopt(const std::shared_ptr<const Problem>& problem) {
   auto transcription = std::make_shared<Transcription>(problem, options_.margins, options_.horizon);
-  Horizons horizons(transcription);
+  Horizons horizons(std::make_shared<Windows>(transcription));
   horizons.inherit(horizons_);
   horizons_ = std::move(horizons);
   transcription_ = std::move(transcription);

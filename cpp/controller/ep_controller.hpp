@@ -21,19 +21,21 @@ class EpController final : public Controller {
   EpController(std::shared_ptr<const Problem> problem, const EpOptions& options);
 
   std::unique_ptr<Controller> clone() const override;
+  std::unique_ptr<Controller> clone_in_thread() const override;
+  void reserve(Step steps) override { horizons_.reserve(steps); }
   bool is_brief() const override;
   bool is_limited() const override { return options_.max_sweeps > 0 || options_.deadline > 0; }
   bool has_gains() const override { return true; }
   double temperature() const override { return transcription_->passive().temperature(); }
 
   // The window of the last call.
-  HorizonQp& window() { return horizons_.in_use().sqp(0).qp(); }
+  HorizonQp& window() { return horizons_.in_use().chain().sqp(0).qp(); }
 
  private:
   Outcome decide(const InitialCondition& initial, Vector& control) override;
   Outcome warm_up(const InitialCondition& initial) override;
   Plan make_plan(const InitialCondition& initial) override;
-  MarginKept find_margin_kept() override { return horizons_.in_use().sqp(0).margin_kept(); }
+  MarginKept find_margin_kept() override { return horizons_.in_use().margin_kept(); }
   void forget() override { horizons_.forget(); }
   void adopt(const std::shared_ptr<const Problem>& problem) override;
   void archive_solver(Archive& archive) override { horizons_.archive(archive), archive(budget_); }

@@ -16,13 +16,10 @@ void keep_first(Plan& plan, int steps) {
 
 }  // namespace
 
-Horizons::Horizons(std::shared_ptr<const Transcription> given)
-    : transcription_(std::move(given)), given_(transcription_) {}
+Horizons::Horizons(std::shared_ptr<Windows> given)
+    : transcription_(given->transcription()), given_(std::move(given)) {}
 
 Outcome Horizons::solve(const InitialCondition& initial, Effort effort, Budget& budget) {
-  const auto can_solve = [&](Modes& modes) {
-    return modes.sqp(0).can_iterate(budget, modes.sqp(0).qp().transcription().window(initial.step));
-  };
   // To break a later limit by less, the longer horizon may break a near one that can be kept.
   const auto keeps_near_limits = [&](const Outcome& outcome) {
     return outcome.status != Status::kInfeasible ||
@@ -31,40 +28,51 @@ Outcome Horizons::solve(const InitialCondition& initial, Effort effort, Budget& 
   std::optional<Outcome> longer;
   if (uses_longer_ = is_longer_due(initial.step); uses_longer_) {
     longer = longer_->solve(initial, effort, budget);
-    if (keeps_near_limits(*longer) || !can_solve(given_)) return *longer;
+    if (keeps_near_limits(*longer) || !given_.can_solve(initial.step, budget)) return *longer;
   }
   uses_longer_ = false;
   const Outcome given = given_.solve(initial, effort, budget);
-  if (!given_.sqp(0).is_short_sighted() && !is_longer_warming_) return given;
+  if (!given_.is_short_sighted() && !is_longer_warming_) return given;
   if (!longer) {
     is_longer_warming_ = true;
-    if (!can_solve(start_longer())) return given;
+    if (!start_longer().can_solve(initial.step, budget)) return given;
     longer = longer_->solve(initial, effort, budget);
     longer_since_ = initial.step;
   }
-  is_longer_warming_ = longer->work.is_cut_short && longer_->sqp(0).qp().is_in_first_rounds();
+  is_longer_warming_ =
+      longer->work.is_cut_short && longer_->chain().sqp(0).qp().is_in_first_rounds();
   uses_longer_ = !is_longer_warming_ && (keeps_near_limits(*longer) || given.status != Status::kOk);
   return uses_longer_ ? *longer : given;
 }
 
 bool Horizons::is_longer_due(Step step) const {
   return uses_longer_ && step >= longer_since_ &&
-         step < longer_since_ + longer_transcription_->shape().capacity;
+         step < longer_since_ + windows()->longer->transcription()->shape().capacity;
 }
 
-Modes& Horizons::start_longer() {
-  if (!longer_transcription_) {
-    longer_transcription_ = std::make_shared<Transcription>(
+BackEnds& Horizons::start_longer() {
+  std::shared_ptr<Windows>& longer = windows()->longer;
+  if (!longer) {
+    longer = std::make_shared<Windows>(std::make_shared<Transcription>(
         std::shared_ptr<const Problem>(transcription_, &transcription_->problem()),
-        transcription_->margins(), transcription_->longer_horizon());
+        transcription_->margins(), transcription_->longer_horizon()));
   }
-  return longer_ ? *longer_ : longer_.emplace(longer_transcription_);
+  return longer_ ? *longer_ : longer_.emplace(longer);
 }
 
-void Horizons::make_room() {
+void Horizons::prepare(Step step) {
+  const Step end = transcription_->problem().steps;
+  given_.prepare(step, end, true);
   if (transcription_->has_terminal_set() ||
       transcription_->needs_reach(transcription_->shape().capacity))
-    start_longer();
+    start_longer().prepare(step, end, true);
+}
+
+void Horizons::detach() {
+  const std::shared_ptr<Windows> longer = windows()->longer;
+  given_.use(std::make_shared<Windows>(transcription_));
+  if (longer) windows()->longer = std::make_shared<Windows>(longer->transcription());
+  if (longer_) longer_->use(windows()->longer);
 }
 
 void Horizons::forget() {
@@ -81,19 +89,14 @@ void Horizons::inherit(Horizons& other) {
 }
 
 void Horizons::follow(Horizons& running, Step step) {
-  const auto hold_margins = [&](Modes& own, Modes& theirs) {
-    if (theirs.sqp(0).qp().covers(step) || transcription_->problem().steps == kEndless)
-      own.sqp(0).qp().hold_margins_of(theirs.sqp(0).qp());
-  };
-  longer_transcription_ = running.longer_transcription_;
   uses_longer_ = running.is_longer_due(step), longer_since_ = running.longer_since_;
-  hold_margins(given_, running.given_);
-  if (uses_longer_) hold_margins(start_longer(), *running.longer_);
+  given_.hold_margins_of(running.given_, step);
+  if (uses_longer_) start_longer().hold_margins_of(*running.longer_, step);
 }
 
 Plan Horizons::plan() {
-  Plan plan = in_use().plan();
-  keep_first(plan, transcription_->window(in_use().sqp(0).qp().front()));
+  Plan plan = in_use().chain().plan();
+  keep_first(plan, transcription_->window(in_use().chain().sqp(0).qp().front()));
   return plan;
 }
 

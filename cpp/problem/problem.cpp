@@ -79,6 +79,14 @@ VaryingSteps Problem::varying_limits() const {
       {&control_limits.lower, &control_limits.upper, &rate_limits.lower, &rate_limits.upper});
 }
 
+VaryingSteps Problem::varying_data() const {
+  VaryingSteps steps =
+      varying_limits().note({&linear.transition, &linear.input, &linear.offset, &rate_cost});
+  for (const Quadratic* cost : {&control_cost, &state_cost})
+    steps.note({&cost->weight, &cost->target, &cost->linear});
+  return steps;
+}
+
 bool Problem::limits_states() const {
   return !constraints.empty() || any_row(bounds, [](const Bounds& set, int row) {
     return set.enforcement[row].is_hard() && (set.matrix.varies() || !set.limits_actuator(0, row));

@@ -67,6 +67,8 @@ struct Problem {
   // Whether evaluating the problem calls the interpreter, so that threads would only queue.
   bool calls_interpreter() const;
   bool is_time_invariant() const { return !nonlinear && !linear.matrices_vary(); }  // in A and B
+  // Whether the states of rest, or the control that is aimed at, change with the step.
+  bool rest_varies() const { return linear.offset.varies() || control_cost.target.varies(); }
   bool noise_varies() const;
   bool has_noise() const;
   bool has_function_limits() const;
@@ -78,6 +80,7 @@ struct Problem {
   bool limits_controls() const;
   VaryingSteps varying_bounds() const;
   VaryingSteps varying_limits() const;  // those, and the actuators'
+  VaryingSteps varying_data() const;    // those, the linear plant and the quadratic costs
   // The first step whose Jacobians a plan from `front` knows.
   Step first_known_step(Step front) const { return nonlinear ? front : 0; }
 

@@ -45,13 +45,15 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
     return (row.*interval).excess(values[chain.index(site)]) /
            std::sqrt(reference_variance(row, site));
   };
-  const auto worst_excess = [&] {
+  const auto worst_excess = [&](int least_rank) {
     double most = 1;
-    chain.for_each_site(
-        [&](int, const Site& site) { most = std::max(most, excess(site, &Row::bounds)); });
+    chain.for_each_site([&](int, const Site& site) {
+      if (rows[chain.index(site)].rank >= least_rank)
+        most = std::max(most, excess(site, &Row::bounds));
+    });
     return most;
   };
-  const double reach = kElastic.certified_radius * worst_excess();
+  const double reach = kElastic.certified_radius * worst_excess(std::numeric_limits<int>::min());
   bool clips = false;
   chain.for_each_site([&](int, const Site& site) {
     clips |= rows[chain.index(site)].rank >= kActuatorRank && excess(site, &Row::limit) > 1;
@@ -67,7 +69,8 @@ double ElasticSolver::find_start(Chain& chain, const Rows& rows, const VectorVie
     return clips && rows[index].rank >= kActuatorRank ? rows[index].bounds : Interval{};
   };
   path.take_clipped_step(chain, std::cref(limit_of));
-  if (worst_excess() > reach) path.begin(chain, start);  // a clipped feedback can wind up
+  // To clip one control can move another, and that can grow from step to step.
+  if (clips && worst_excess(kActuatorRank) > reach) path.begin(chain, start);
   return curvature;
 }
 

@@ -1,6 +1,7 @@
 // What a site stands for: a limit on its row z. The solvers only read it.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -36,6 +37,16 @@ struct Row {
 inline bool is_state_limit(const Row& row) { return row.is_hard() && row.rank < kActuatorRank; }
 
 using Rows = std::vector<Row>;  // by Chain::index
+
+// A site with no factor stays trusted while its bounds only widen. To any other, a move of the
+// bounds is like one of its mean, times `weight`.
+inline void follow_bounds(Site& site, Interval from, Interval to, double weight = 1) {
+  if (from.lower == to.lower && from.upper == to.upper) return;
+  const double inward = std::isfinite(to.lower) ? to.lower - from.lower : from.upper - to.upper;
+  const double lost = site.precision > 0 ? weight * std::abs(inward) : std::max(inward, 0.0);
+  site.trusted = {site.trusted.lower + lost, site.trusted.upper - lost};
+  if (!std::isfinite(inward) && (site.precision > 0 || !to.is_open())) site.distrust();
+}
 
 // The variance that caps and tolerances are relative to; 0 while nothing is known to move the row.
 inline double reference_variance(const Row& row, const Site& site) {

@@ -24,6 +24,8 @@ class Solver {
 
   // The next solve settles the far stages as well as the near ones.
   void heed_far_stages() { heeds_far_stages_ = true; }
+  // The chain has new sites, none of which is trusted.
+  void restart() { state_ = {}, state_.may_yield = true; }
   // After the sites of `other` have been taken over.
   void inherit(const Solver& other) {
     state_.sites_finite = other.state_.sites_finite, state_.settled = other.state_.settled;

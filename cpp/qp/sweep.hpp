@@ -1,5 +1,4 @@
-// One sweep of Expectation Propagation: each site is fitted in turn so that its row has the
-// moments that its bounds would give it.
+// One sweep of Expectation Propagation over a chain, which fits each site in turn.
 #pragma once
 
 #include "qp/row.hpp"

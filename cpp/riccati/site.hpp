@@ -18,6 +18,8 @@ struct Site {
 
   // The slope of the factor's log at the mean, which is the row's Lagrange multiplier.
   double multiplier() const { return shift - precision * mean; }
+  // With the multiplier, and so the mean, as they are.
+  void set_precision(double value) { shift += (value - precision) * mean, precision = value; }
   void clear() {
     precision = shift = 0;
     distrust();

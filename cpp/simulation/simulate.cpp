@@ -29,6 +29,7 @@ class Runner {
         in_transit_(plant.controls, plant.delay + 1),
         draw_(std::max(plant.states, plant.controls)),
         next_(plant.states) {
+    controller_->reserve(batch.steps);
     if (row_deviations) hazard_.emplace(plant, *row_deviations, batch.steps);
   }
 
@@ -65,7 +66,7 @@ void Runner::add_noise(const Stream& stream, const Series& factor, Step step, Ch
 // The first control. It is a cold solve, and the dearest, so episodes that start alike share it.
 const Vector& Runner::open(std::uint32_t episode) {
   if (opened_) {
-    controller_ = opened_->clone();
+    controller_ = opened_->clone_in_thread();
     return first_control_;
   }
   controller_->reset();
@@ -73,7 +74,7 @@ const Vector& Runner::open(std::uint32_t episode) {
   if (controller_->is_limited()) controller_->prepare(seen_, 0);
   first_control_ = controller_->control(seen_, 0);
   if (batch_.repeatable && batch_.starts.rows() == 1 && noise_.estimate.empty()) {
-    opened_ = controller_->clone();
+    opened_ = controller_->clone_in_thread();
   }
   return first_control_;
 }

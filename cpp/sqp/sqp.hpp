@@ -24,6 +24,8 @@ class Sqp {
   // Forgets, and has the next solve linearise first about `guess`, which must span its window.
   void start_from(const Path& guess, bool may_be_saddle = false);
   void inherit(Sqp& other);
+  // After so many calls that went past it, whose sites the chain now has.
+  void resume(int calls) { solver_.restart(), qp_.note_calls(calls); }
 
   // The results of the last solve.
   void first_control(Eigen::Ref<Vector> out);

@@ -24,6 +24,14 @@ inline Interval inset(Interval limit, double back_off) {
   return {limit.lower + each, limit.upper - each};
 }
 
+// Whether a row in the later half of a window has given up more than noise would explain.
+inline bool lacks_steps_for(const Row& row, double mean, const Margins& margins) {
+  const double lost = row.bounds.excess(mean);
+  if (row.is_past_horizon) return lost > margins.of_states * row.deviation;
+  return is_state_limit(row) && row.yields_at(mean) &&
+         lost > kSettings.terminal_set.most_lost * (lost - row.limit.excess(mean));
+}
+
 // A window's rows as a plan has left them, for those who fit back-offs to it.
 struct PlannedRows {
   Chain& chain;

@@ -136,22 +136,26 @@ int TerminalSet::look_ahead(Step most_steps) {
   return levels;
 }
 
-// A sample is kept if it differs by this share from the last one kept, as EP would count a repeated
-// limit twice. Returns false if too many do.
+// A sample is kept if it differs by this share from the last one kept, in its direction or, against
+// the room, in its value: EP would count a repeated limit twice. Returns false if too many do.
 bool TerminalSet::take_samples(int source, int levels, double distinct) {
   const Eigen::Index n = directions_.rows();
   const auto size_of = [&](const auto& row) { return row.cwiseProduct(scales_).norm(); };
   double largest = size_of(own_rows_.col(source));
+  double last_value = own_rows_.col(source).dot(origin_);
   int count = count_;
   for (int level = 0; level < levels; ++level) {
     const auto direction = rows_at(level).col(source).head(n);
     const auto last = count > count_ ? directions_.col(count - 1) : own_rows_.col(source);
     largest = std::max(largest, size_of(direction));
-    if (!(std::min(size_of(direction), size_of(direction - last)) > distinct * largest)) continue;
+    const double value = rows_at(level)(n, source);
+    const bool differs = size_of(direction - last) > distinct * largest ||
+                         std::abs(value - last_value) > kSet.drift * distinct * rooms_[source];
+    if (!(differs && size_of(direction) > distinct * largest)) continue;
+    last_value = value;
     if (count - count_ == kSet.samples) return false;
     directions_.col(count) = direction;
-    samples_[count++] = {source, steps_at(level),
-                         rows_at(level)(n, source) - direction.dot(origin_)};
+    samples_[count++] = {source, steps_at(level), value - direction.dot(origin_)};
   }
   count_ = count;
   return true;
@@ -169,7 +173,7 @@ bool TerminalSet::fit(const PlannedRows& plan, const Tube& tube, Step most_steps
   // say, unless the plant can get beyond saving.
   const bool walls_move = transcription_->limits_move_after(plan.front + plan.chain.length());
   if (std::exchange(walls_move_, walls_move) == walls_move && !new_feedback && !ends_sooner &&
-      !problem.linear.offset.varies() && !problem.control_cost.target.varies())
+      !problem.rest_varies())
     return false;
   most_steps_ = most_steps;
   count_ = 0;

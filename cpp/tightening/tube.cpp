@@ -106,11 +106,13 @@ void Tube::find_deviations(const PlannedRows& plan, double tolerance) {
     --steady_from_;
 }
 
-double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
+double Tube::fit(const PlannedRows& plan, Budget& budget, bool is_running) {
   const int stages = transcription_->tube_length(plan.front), was_steady = stages_ - 1;
   before_.topRows(was_steady + 1) = deviations_.topRows(was_steady + 1);
 
-  for (int iteration = 0; iteration < kTube.most_iterations; ++iteration) {
+  // In a running loop, the next look goes on from here.
+  const int most = is_running ? 1 : kTube.most_iterations;
+  for (int iteration = 0; iteration < most; ++iteration) {
     if (pressures_.find_wanted_weights() < kTube.accuracy && iteration > 0) break;
     if (iteration > 0 && budget.is_limited()) {
       if (!budget.allows({Piece::kTubeRound}, stages)) break;
@@ -118,7 +120,7 @@ double Tube::fit(const PlannedRows& plan, Budget& budget, double tolerance) {
     }
     const Budget::Timer timer(budget, Piece::kTubeRound, stages);
     pressures_.step_weights(iteration == 0);
-    find_deviations(plan, tolerance);
+    find_deviations(plan, is_running ? kTube.settled_again : kTube.settled);
   }
   double change = 0;  // against the plan's gap, as a back-off that it is far from changes nothing
   Chain& chain = plan.chain;

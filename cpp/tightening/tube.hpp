@@ -22,9 +22,10 @@ class Tube final : private CovarianceVisitor {
   }
   // Whether those ask for another feedback than the one in force.
   bool has_drifted() { return pressures_.find_wanted_weights() > kTube.drift; }
-  // Finds that feedback, and its deviations, in one round and as many more as the budget allows.
+  // Finds that feedback, and its deviations, in one round and, unless the loop is running, as many
+  // more as the budget allows.
   // Returns the largest relative change of one.
-  double fit(const PlannedRows& plan, Budget& budget, double tolerance = kTube.settled_again);
+  double fit(const PlannedRows& plan, Budget& budget, bool is_running);
   // The deviations alone, with the weights as they are.
   void find_deviations(const PlannedRows& plan, double tolerance = kTube.settled_again);
   // Whether the deviations depend on the step and the plan, and not only on the lookahead;

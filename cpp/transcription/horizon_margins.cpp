@@ -10,16 +10,6 @@ namespace {
 
 constexpr const Settings::Margins& kMargins = kSettings.margins;
 
-// A site with no factor stays trusted while its bounds only widen. To any other, a move of the
-// bounds is like one of its mean.
-void follow_bounds(Site& site, Interval from, Interval to) {
-  if (from.lower == to.lower && from.upper == to.upper) return;
-  const double inward = std::isfinite(to.lower) ? to.lower - from.lower : from.upper - to.upper;
-  const double lost = site.precision > 0 ? std::abs(inward) : std::max(inward, 0.0);
-  site.trusted = {site.trusted.lower + lost, site.trusted.upper - lost};
-  if (!std::isfinite(inward) && (site.precision > 0 || !to.is_open())) site.distrust();
-}
-
 // The margin gives way at this force, and stiffens over that length.
 void let_yield(Row& row, double force, double length) {
   row.margin_force = force;
@@ -44,14 +34,19 @@ bool HorizonQp::can_wait(int i, int index) const {
 }
 
 // A soft limit is a cost, and has no back-off.
+double HorizonQp::held_back_off(int i, int index) const {
+  const Row& own = row(i, index);
+  return own.is_hard() && i >= response(i, index).relative_degree
+             ? transcription_->margins().back_off(own.rank, response(i, index), own.deviation)
+             : 0;
+}
+
 void HorizonQp::write_bounds(int i, int index, bool exact) {
   const std::size_t at = chain_.index(i, index);
   Row& row = rows_[at];
   const RowResponse& own = responses_[at];
   if (exact || !can_wait(i, index)) row.deviation = deviation(i, index);
-  const double held = row.is_hard() && i >= own.relative_degree
-                          ? transcription_->margins().back_off(row.rank, own, row.deviation)
-                          : 0;
+  const double held = held_back_off(i, index);
   row.bounds = i < own.first_movable ? Interval{} : inset(row.limit, held);
   if (held > own.least_back_off && transcription_->has_tube() && margin_price_.of_deviation > 0) {
     const bool at_once = i == 0 && states_[at].on_control && is_state_limit(row);
@@ -152,19 +147,14 @@ bool HorizonQp::lacks_steps(const Outcome& last) {
   const int end = chain_.length() - 1;
   for (int index = transcription_->stage_rows();
        last.work.margins_relaxed && index < chain_.row_count(end); ++index) {
-    const Row& own = row(end, index);
     const int source = terminal_set_.sample(index - transcription_->stage_rows()).source;
     if (!terminal_rows_stale_ && is_state_limit(row(end, source)) &&
-        own.bounds.excess(chain_.site(end, index).mean) >
-            transcription_->margins().of_states * own.deviation)
+        lacks_steps_for(row(end, index), chain_.site(end, index).mean, transcription_->margins()))
       return true;
   }
   for (int i = chain_.length() / 2; last.work.margins_relaxed && i < chain_.length(); ++i) {
     for (int index = 0; index < limits_.size(); ++index) {
-      const Row& own = row(i, index);
-      const double mean = chain_.site(i, index).mean, lost = own.bounds.excess(mean);
-      if (is_state_limit(own) && own.yields_at(mean) &&
-          lost > kSettings.terminal_set.most_lost * (lost - own.limit.excess(mean)))
+      if (lacks_steps_for(row(i, index), chain_.site(i, index).mean, transcription_->margins()))
         return true;
     }
   }
@@ -218,6 +208,20 @@ void HorizonQp::finish_rows(bool follow, bool exact) {
     price_margins();
 }
 
+void HorizonQp::finish_stale_rows() {
+  if (all_bounds_stale_ || terminal_rows_stale_) finish_rows(false);
+}
+
+bool HorizonQp::has_settled() const {
+  return !is_in_first_rounds() && !schedule_.is_makeshift && !schedule_.is_behind &&
+         schedule_.since_update >= kMargins.longest_period;
+}
+
+void HorizonQp::note_calls(int calls) {
+  schedule_.since_refresh += calls;
+  schedule_.since_priced += calls;
+}
+
 void HorizonQp::hold_margins_of(const HorizonQp& other) {
   if (other.is_in_first_rounds() || other.schedule_.is_makeshift || other.schedule_.is_lone_update)
     return;
@@ -249,8 +253,7 @@ bool HorizonQp::fit_margins(const Outcome& last, Budget& budget) {
   if (transcription_->has_tube()) {
     tube_.observe(planned(), std::max(1.0 / schedule_.observed, kMargins.least_share),
                   last.work.margins_relaxed);
-    if (!tube_.is_fitted() || tube_.has_drifted())
-      change = tube_.fit(planned(), budget, kSettings.tube.settled);
+    if (!tube_.is_fitted() || tube_.has_drifted()) change = tube_.fit(planned(), budget, false);
   }
   if (schedule_.observed <= 1 && fit_terminal_set(budget) && terminal_set_.size() > 0) change = 1;
   schedule_.is_makeshift = last.status == Status::kInfeasible && schedule_.observed <= 1;
@@ -282,7 +285,8 @@ void HorizonQp::refresh_margins(bool in_conflict, Budget& budget) {
     if (tube_.has_drifted()) {
       schedule_.is_behind =
           !budget.has_time_for(Piece::kTubeRound, transcription_->tube_length(front_));
-      if (!schedule_.is_behind) tube_.fit(planned(), budget), all_bounds_stale_ = true;
+      if (!schedule_.is_behind)
+        tube_.fit(planned(), budget, true), all_bounds_stale_ = true, ++schedule_.fits;
     }
   }
   if (budget.has_time_for(Piece::kTerminalSet, 1)) fit_terminal_set(budget);

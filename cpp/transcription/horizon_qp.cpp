@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/pacer.hpp"
-#include "problem/actuator.hpp"
 
 namespace pathep {
 namespace {
@@ -104,6 +103,21 @@ bool HorizonQp::move_to(const InitialCondition& initial) {
   set_start(initial);
   if (!warm && transcription_->is_linear()) finish_rows(true);
   return warm;
+}
+
+void HorizonQp::load_window(Step step) {
+  chain_.clear(static_cast<int>(step % chain_.shape().capacity));
+  front_ = step;
+  while (chain_.length() < transcription_->window(step)) append();
+  end_written_ = step + chain_.length();
+  write_end(chain_);
+}
+
+void HorizonQp::jump_to(Step step, const VectorView& start) {
+  load_window(step);
+  start_ = start;
+  has_previous_ = all_bounds_stale_ = true;
+  finish_rows(true);
 }
 
 void HorizonQp::append() {
@@ -215,13 +229,10 @@ bool HorizonQp::last_stage_is_like_tail() {
 // With no previous control, the first move is free.
 void HorizonQp::set_start(const InitialCondition& initial) {
   const Problem& problem = transcription_->problem();
-  start_.head(problem.states) = initial.state;
+  transcription_->write_start(initial, start_);
   has_previous_ = initial.has_previous;
   if (!transcription_->carries_rate()) return;
-  auto previous = start_.segment(problem.states, problem.controls);
-  previous = initial.previous;
-  if (limits_.any_on_rate() || !has_previous_)
-    saturate(problem, front_, nullptr, previous);  // so that both kinds of limit can be met
+
   if (!problem.rate_cost.empty()) writer_.write_costs(chain_, 0, front_, has_previous_);
   slots_[chain_.slot(0)].step = -1;
   int index = 0;
@@ -283,8 +294,7 @@ double HorizonQp::terminal_cost() {
 }
 
 void HorizonQp::mean_control(Chain& chain, int i, Eigen::Ref<Vector> out) const {
-  transcription_->centre(front_ + i, out);
-  out += transcription_->passive().spread().matrix(front_ + i).lazyProduct(chain.noise_mean(i));
+  transcription_->control(front_ + i, chain.noise_mean(i), out);
 }
 
 void HorizonQp::read_path(Chain& chain, Path& path) {

@@ -24,6 +24,10 @@ class HorizonQp {
   bool covers(Step step) const { return step >= front_ && step < front_ + chain_.length(); }
   // Moves the front to the initial step. Returns false if no site could be kept.
   bool move_to(const InitialCondition& initial);
+  // The same with no site kept, from this first state of the chain. The back-offs stay.
+  void jump_to(Step step, const VectorView& start);
+  // Only writes the stages' dynamics, costs and limits.
+  void load_window(Step step);
   // Drops the sites, and unless `keep_margins`, all that the back-offs were fitted to.
   void forget(bool keep_margins = false);
   void forget_margins();
@@ -43,6 +47,11 @@ class HorizonQp {
   bool fit_margins(const Outcome& last, Budget& budget);
   // For the solves to come.
   void refresh_margins(bool in_conflict, Budget& budget);
+  // Counts calls that went past the chain.
+  void note_calls(int calls);
+  // Whether the back-offs can do without a look at the next call, and how often they were refitted.
+  bool has_settled() const;
+  int fits() const { return schedule_.fits; }
   // If the last refresh had none.
   void leave_time_for_margins(Budget::Part& part) const;
   // After a solve in which margins gave way. Returns whether their price was too low.
@@ -50,6 +59,9 @@ class HorizonQp {
   // Before each solve whose rows or dynamics have been written anew. Unless `follow`, the
   // deviations are held.
   void finish_rows(bool follow, bool exact = false);
+
+  // Brings the rows in line with a refresh.
+  void finish_stale_rows();
 
   // Gives each row of a stage a price at most this, over λ, in place of the last; ∞ leaves it be.
   void soften(const Vector& prices);
@@ -79,6 +91,9 @@ class HorizonQp {
     return transcription_->margins().back_off(row(i, index).rank, response(i, index),
                                               deviation(i, index));
   }
+
+  // The one that its bounds have.
+  double held_back_off(int i, int index) const;
 
   RowMatrix predict_covariances() { return tube_.predict_covariances(planned()); }
   const Jacobians& plant() const;
@@ -154,7 +169,7 @@ class HorizonQp {
   const TerminalCost* tail() const;
 
   struct Schedule {
-    int rounds_left = 0, observed = 0;
+    int rounds_left = 0, observed = 0, fits = 0;
     int since_refresh = 0, since_priced = 0;  // calls
     int since_update = kSettings.margins.longest_period;
     bool must_refit = false, is_lone_update = false;

@@ -15,16 +15,6 @@ constexpr const Settings::TerminalCost& kTerminal = kSettings.terminal_cost;
 constexpr std::size_t kLargestTable = std::size_t{1} << 28;  // doubles
 constexpr int kCheckPeriod = 8;  // testing for a fixed point costs more than a step
 
-// Of all that the recursion depends on.
-VaryingSteps varying_steps(const Problem& problem) {
-  VaryingSteps steps =
-      problem.varying_bounds().note({&problem.linear.transition, &problem.linear.input,
-                                     &problem.linear.offset, &problem.rate_cost});
-  for (const Quadratic* cost : {&problem.control_cost, &problem.state_cost})
-    steps.note({&cost->weight, &cost->target, &cost->linear});
-  return steps;
-}
-
 Chain one_stage(const Transcription& transcription) {
   ChainShape shape = transcription.shape();
   shape.capacity = 1;
@@ -131,6 +121,16 @@ bool is_steady(Chain& chain, double share, bool with_shift) {
          ((shift - chain.end_shift().array()).square() <= square(share) * largest * now).all();
 }
 
+// Whether two messages have the same precision, in each state's own units.
+bool is_alike(const MatrixView& a, const MatrixView& b) {
+  for (Eigen::Index j = 0; j < a.rows(); ++j) {
+    for (Eigen::Index i = 0; i <= j; ++i) {
+      if (!(square(a(i, j) - b(i, j)) <= square(kTerminal.alike) * a(i, i) * a(j, j))) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 Forecast forecast(const Transcription& transcription, const LocalModel& local, Step first) {
@@ -172,6 +172,10 @@ Forecast forecast(const Transcription& transcription, const LocalModel& local, S
 TerminalCost::TerminalCost(const Transcription& transcription)
     : first_(transcription.shape().capacity) {
   tabulate(transcription, nullptr, transcription.problem().steps);
+  for (std::size_t entry = 0; entry < steps_.size(); ++entry) {
+    if (entry == 0 || !is_alike(message_at(entry), message(precision_steps_.back())))
+      precision_steps_.push_back(steps_[entry]);
+  }
 }
 
 TerminalCost::TerminalCost(const Transcription& transcription, const LocalModel& local, Step first,
@@ -203,7 +207,7 @@ void TerminalCost::tabulate(const Transcription& transcription, const LocalModel
   };
   if (local != nullptr) keep(end);
 
-  const auto [first_varying, last_varying] = varying_steps(problem);
+  const auto [first_varying, last_varying] = problem.varying_data();
   const double accuracy = local != nullptr ? kTerminal.local_accuracy : 1e-12;
   Step written = -1;
   int unsettled = 0;
@@ -226,9 +230,7 @@ void TerminalCost::tabulate(const Transcription& transcription, const LocalModel
   }
 }
 
-Eigen::Map<const Matrix> TerminalCost::message(Step step) const {
-  const auto later = std::upper_bound(steps_.begin(), steps_.end(), step, std::greater<>());
-  const std::ptrdiff_t entry = std::max<std::ptrdiff_t>(later - steps_.begin() - 1, 0);
+Eigen::Map<const Matrix> TerminalCost::message_at(std::size_t entry) const {
   return {messages_.data() + entry * size_ * (size_ + 1), size_, size_ + 1};
 }
 

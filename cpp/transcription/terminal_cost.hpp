@@ -2,6 +2,8 @@
 // Limits are left out, but for a weak spring in place of each narrow interval.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "base/archive.hpp"
@@ -47,14 +49,26 @@ class TerminalCost {
   // That cost at a state of the chain, above its least.
   double cost(Step step, const VectorView& state) const;
 
+  // Of a linear problem: the last steps that have the same cost, and the same but for its shift.
+  Step last_with_message_of(Step step) const { return steps_[entry_of(steps_, step)]; }
+  Step last_with_precision_of(Step step) const {
+    return precision_steps_[entry_of(precision_steps_, step)];
+  }
+  double precisions() const { return static_cast<double>(precision_steps_.size()); }
+
   void archive(Archive& archive) { archive(steps_, messages_, size_, first_, last_); }
 
  private:
   void tabulate(const Transcription& transcription, const LocalModel* local, Step end);
-  Eigen::Map<const Matrix> message(Step step) const;
+  static std::size_t entry_of(const std::vector<Step>& steps, Step step) {
+    const auto later = std::upper_bound(steps.begin(), steps.end(), step, std::greater<>());
+    return std::max<std::ptrdiff_t>(later - steps.begin() - 1, 0);
+  }
+  Eigen::Map<const Matrix> message_at(std::size_t entry) const;
+  Eigen::Map<const Matrix> message(Step step) const { return message_at(entry_of(steps_, step)); }
 
   // For descending steps, each held down to the next: the precision, then the shift.
-  std::vector<Step> steps_;
+  std::vector<Step> steps_, precision_steps_;
   std::vector<double> messages_;
   int size_ = 0;  // x, and u if its move has a cost
   Step first_ = 0, last_ = kEndless;

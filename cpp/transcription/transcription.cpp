@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "problem/actuator.hpp"
+
 namespace pathep {
 namespace {
 
@@ -83,6 +85,20 @@ void Transcription::centre(Step step, Eigen::Ref<Vector> out) const {
   } else {
     passive_.cheapest(*problem_, step, out);
   }
+}
+
+void Transcription::control(Step step, const VectorView& noise, Eigen::Ref<Vector> out) const {
+  centre(step, out);
+  out += passive_.spread().matrix(step).lazyProduct(noise);
+}
+
+void Transcription::write_start(const InitialCondition& initial, Vector& start) const {
+  start.head(problem_->states) = initial.state;
+  if (!carries_rate()) return;
+  auto previous = start.segment(problem_->states, problem_->controls);
+  previous = initial.previous;
+  if (limits_.any_on_rate() || !initial.has_previous)
+    saturate(*problem_, initial.step, nullptr, previous);  // so that both kinds of limit can be met
 }
 
 // Less where the noise is wide against an actuator's range, which would otherwise narrow the site.

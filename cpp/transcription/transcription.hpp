@@ -7,6 +7,7 @@
 
 #include <memory>
 
+#include "problem/initial_condition.hpp"
 #include "problem/problem.hpp"
 #include "riccati/chain.hpp"
 #include "tightening/linear_limits.hpp"
@@ -39,6 +40,10 @@ class Transcription {
   // The control at w = 0. A price stays out of it where it can, as with a small weight the cheapest
   // control is far off, and would take the others' digits.
   void centre(Step step, Eigen::Ref<Vector> out) const;
+  // The control at this w.
+  void control(Step step, const VectorView& noise, Eigen::Ref<Vector> out) const;
+  // The chain's first state, but for the entries that are always zero.
+  void write_start(const InitialCondition& initial, Vector& start) const;
   bool prices_noises() const { return prices_noises_; }
   bool carries_rate() const { return limits_.any_on_rate() || !problem_->rate_cost.empty(); }
   // See Row::spread_share.

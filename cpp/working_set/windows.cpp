@@ -1,0 +1,133 @@
+#include "working_set/windows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/threads.hpp"
+
+namespace pathep {
+namespace {
+
+constexpr const Settings::WorkingSet& kTables = kSettings.working_set;
+
+bool has_constant_matrices(const Transcription& transcription) {
+  const Problem& problem = transcription.problem();
+  return transcription.is_linear() && transcription.shape().shared_dynamics &&
+         transcription.shape().shared_rows && !problem.noise_varies() &&
+         !problem.state_cost.weight.varies() && !problem.rate_cost.varies();
+}
+
+}  // namespace
+
+Windows::Windows(std::shared_ptr<const Transcription> transcription)
+    : transcription_(std::move(transcription)) {
+  if (!has_constant_matrices(*transcription_)) return;
+  const Problem& problem = transcription_->problem();
+  const int horizon = transcription_->shape().capacity;
+  data_ = problem.varying_data();
+  before_data_ = data_.first - horizon;
+  const double doubles = square(layout(horizon).padded()) +
+                         (layout(horizon).padded() + 0.0) * horizon * problem.controls;
+  // The shrinking windows take a third as much each.
+  const double priors = std::max(transcription_->terminal_cost().precisions(), 1.0) +
+                        (problem.steps == kEndless ? 0 : horizon / 3.0);
+  serves_steady_ = layout(horizon).size() <= kTables.most_outputs && horizon < problem.steps;
+  serves_all_ =
+      layout(horizon).size() <= kTables.most_outputs && priors * doubles <= kTables.most_doubles;
+}
+
+OutputLayout Windows::layout(int length) const {
+  const ChainShape& shape = transcription_->shape();
+  return {transcription_->stage_rows(), length,
+          transcription_->has_terminal_set() ? shape.states : 0, shape.noises};
+}
+
+Step Windows::prior_key(Step step) const {
+  const int horizon = transcription_->shape().capacity;
+  const Step steps = transcription_->problem().steps;
+  if (step + horizon >= steps) return step;
+  if (transcription_->terminal_cost().empty()) return 0;
+  return transcription_->terminal_cost().last_with_precision_of(step + horizon) - horizon;
+}
+
+// Whether its prior serves for a horizon's steps to come.
+bool Windows::is_steady(Step step) const {
+  const int horizon = transcription_->shape().capacity;
+  return step + 2 * horizon < transcription_->problem().steps &&
+         prior_key(step) == prior_key(step + horizon);
+}
+
+const Window& Windows::find(Step step) {
+  const Problem& problem = transcription_->problem();
+  const int horizon = transcription_->shape().capacity;
+  const TerminalCost& tail = transcription_->terminal_cost();
+  if (table_.empty()) {
+    const double most = kTables.most_doubles / (3.0 * layout(horizon).padded());
+    Step size = 1;
+    while (size < std::min(problem.steps, kTables.most_windows) && size < most / 2) size *= 2;
+    table_.resize(size), mask_ = size - 1;
+  }
+  // In a long run that nothing varies in, one window serves for all.
+  const Step last_alike = step <= data_.last || step + horizon >= problem.steps ? step
+                          : tail.empty() ? problem.steps - horizon - 1
+                                         : tail.last_with_message_of(step + horizon) - horizon;
+  const bool is_shared = last_alike - step > mask_;
+  Window& window = is_shared ? steady_ : table_[step & mask_];
+  const Step key = is_shared ? last_alike : step;
+  if (window.key != key) {
+    window.key = -1;
+    fill(window, step);
+    window.key = key;
+  }
+  return window;
+}
+
+Chain& Windows::load(Step step) {
+  if (!loader_) loader_.emplace(transcription_);
+  loader_->load_window(step);
+  loader_->chain().backward();
+  return loader_->chain();
+}
+
+void Windows::fill(Window& window, Step step) {
+  const Problem& problem = transcription_->problem();
+  const OutputLayout own = layout(transcription_->window(step));
+  window.prior_key = prior_key(step);
+  auto known = std::lower_bound(priors_.begin(), priors_.end(), window.prior_key,
+                                [](const auto& entry, Step key) { return entry.first < key; });
+  if (known == priors_.end() || known->first != window.prior_key) {
+    const int starts = problem.states + (transcription_->carries_rate() ? problem.controls : 0);
+    auto prior = std::make_shared<Prior>(load(window.prior_key), own, starts);
+    if (!serves_all_) priors_.clear(), known = priors_.end();
+    known = priors_.emplace(known, window.prior_key, std::move(prior));
+  }
+  window.prior = known->second;
+
+  Chain& chain = load(step);
+  window.constant.setZero(std::max(own.padded(), chain.shape().states));
+  chain.propagate_means(window.constant.head(chain.shape().states));
+  window.lower.setConstant(own.padded(), -kInfinity);
+  window.upper.setConstant(own.padded(), kInfinity);
+  for (int i = 0, output = 0; i < own.length; ++i) {
+    for (int row = 0; row < own.rows; ++row, ++output) {
+      window.constant[output] = chain.site(i, row).mean;
+      window.lower[output] = loader_->row(i, row).limit.lower;
+      window.upper[output] = loader_->row(i, row).limit.upper;
+    }
+  }
+  window.constant.segment(own.end_state(), own.end_states) =
+      chain.mean(own.length - 1).head(own.end_states);
+  window.constant.segment(own.first_noise(), own.noises) = chain.noise_mean(0);
+  window.is_contradictory = loader_->first_contradiction() >= 0;
+}
+
+void Windows::prepare(Step first, Step end, bool with_covariances) {
+  for (Step step = first; step < end && serves(step); ++step) {
+    checkpoint();
+    const Window& window = at(step);
+    if (with_covariances) window.prior->find_all_covariances();
+    if (&window == &steady_ || step - first == mask_) break;
+  }
+}
+
+}  // namespace pathep
