@@ -1,5 +1,7 @@
 """Seeded linear problems of any size, for the benchmarks and the tests."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.linalg
 
@@ -75,3 +77,32 @@ def saturating(states: int, seed: int, noise_share: float = 0.0) -> pe.Task:
         control_limits=(-1, 1),
     )
     return pe.Task(problem, x0)
+
+
+def crowd(people: int = 16, seed: int = 0) -> tuple[pe.Task, Callable[[int], list[pe.Disc]]]:
+    """A unicycle crosses a square among people who walk straight on, at 10 Hz.
+
+    The function gives the discs as they are forecast at a step, for an `update`.
+    """
+    rng, dt = np.random.default_rng([seed, people]), 0.1
+    starts = rng.uniform((2.5, -5), (10, 5), (people, 2))
+    velocities = rng.uniform(-0.4, 0.4, (people, 2))
+
+    def forecast(step: int, ahead: int = 60) -> list[pe.Disc]:
+        seconds = dt * (step + np.arange(1, ahead + 1))[:, None]
+        return [pe.Disc(at + seconds * by, 0.4) for at, by in zip(starts, velocities, strict=True)]
+
+    def drive(x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        speed, turn = u.T
+        return x + dt * np.column_stack([speed * np.cos(x[:, 2]), speed * np.sin(x[:, 2]), turn])
+
+    problem = pe.Problem(
+        pe.Nonlinear(drive, 3, 2, angles=[2]),
+        steps=None,
+        noise_cov=(0.03**2, 0.05**2),
+        control_cost=0.2,
+        state_cost=pe.Quadratic((1, 1, 0), (12, 0, 0)),
+        control_limits=((-0.5, -2), (1.2, 2)),
+        constraints=forecast(0, 300),
+    )
+    return pe.Task(problem, np.zeros(3)), forecast

@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
+from bench._timing import visited_states
+from bench.peers._condensed import windows
+from bench.peers.daqp_mpc import WARM_STARTS, DaqpMPC
 from bench.peers.mpc import SETUPS, TightenedMPC
+from bench.problems import corridor
 from linear_oracles import lqr, varying_problem
 from numpy.testing import assert_allclose
 
@@ -32,3 +36,16 @@ def test_a_soft_bound_is_a_spring_at_the_shifted_wall(solver, form):
     controls = [mpc.control(np.array([1.75]), t)[0] for t in range(4)]
     assert_allclose(controls, [-0.75, -1.5, -0.5, 0], atol=1e-3)  # the third is held by its rate
     assert mpc.unsolved == 0
+
+
+@pytest.mark.parametrize("warm_start", WARM_STARTS)
+def test_daqp_solves_the_qp_that_ep_solves_when_there_is_no_noise(warm_start):
+    task = corridor(5, steps=30)
+    problem = task.problem.replace(noise_cov=0, control_limits=(-3, 3))
+    ep = pe.EP(problem)
+    path = visited_states(pe.simulate(ep, task.x0, episodes=1, seed=0, paths=True))[0]
+    ep.control(task.x0, 0)
+    peer = DaqpMPC(windows(ep, problem.steps), warm_start)
+    for t, x in enumerate(path):
+        assert_allclose(peer.control(x, t), ep.plan(x, t).control, atol=0.01)
+    assert peer.unsolved == 0

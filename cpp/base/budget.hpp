@@ -13,6 +13,7 @@ namespace pathep {
 enum class Piece : std::uint8_t {
   kSweep,
   kNewtonStep,
+  kFirstGuess,
   kLinearisation,
   kLineSearch,
   kScore,

@@ -205,6 +205,8 @@ struct Settings {
     // A piece's time counts as at most so many times its peak, as the thread may have been paused.
     double largest_rise = 2;
     double newest_share = 0.2, refusal_share = 0.02;  // by which a piece's times move
+    int projection_rounds = 20;  // for the control of a call that was cut short
+    double largest_error = 2;    // deviations, that such a call may add to a nonlinear plan
   } deadline;
 
   struct InteriorPoint {

@@ -23,7 +23,8 @@ Sqp::Sqp(std::shared_ptr<const Transcription> transcription, Linearisers lineari
       nominal_(empty_path(qp_.transcription(),
                           !linearisers_.empty() || qp_.transcription().needs_reach(0))),
       solution_(nominal_),
-      trial_(nominal_) {}
+      trial_(nominal_),
+      filter_(qp_.chain().shape()) {}
 
 void Sqp::forget(bool keep_margins) {
   elastic_mode_.leave(qp_);
@@ -79,7 +80,7 @@ Outcome Sqp::solve_from_last(const InitialCondition& initial, Effort effort, Bud
   const Step moved = initial.step - qp_.front();
 
   qp_.restart_after_update(allows_long_solve(budget, stages));
-  if (!linearisers_.empty()) move_nominal(initial);
+  if (!linearisers_.empty()) move_nominal(initial, budget);
   const bool warm = qp_.move_to(initial);
   last_ = {};
   bool refreshes = false;
@@ -153,13 +154,20 @@ void Sqp::solve_qp(Effort effort, bool warm, int due, Budget& budget) {
 }
 
 // Brings the nominal path to the new step and state, before the QP follows.
-void Sqp::move_nominal(const InitialCondition& initial) {
+void Sqp::move_nominal(const InitialCondition& initial, Budget& budget) {
   const Transcription& transcription = qp_.transcription();
   if (qp_.covers(initial.step) || (has_guess_ && nominal_.covers(initial.step))) {
     nominal_.shift(initial.step, transcription.window(initial.step));
   } else {
     may_be_saddle_ = true;
-    nominal_ = guess_path(transcription, initial);
+    const int stages = transcription.window(initial.step);
+    const bool has_time =
+        initial.guess != nullptr ||
+        (allows_long_solve(budget, stages) && budget.has_time_for(Piece::kFirstGuess, stages));
+    Budget::Timer timer(budget, Piece::kFirstGuess, stages);
+    if (!has_time) timer.discard();
+    nominal_ =
+        guess_path(transcription, initial, has_time ? Start::kDefault : Start::kStandingStill);
   }
   for (const int angle : transcription.problem().angles) {
     const double jump = initial.state[angle] - nominal_.states()(0, angle);
@@ -229,10 +237,12 @@ bool Sqp::solution_keeps_limits(Effort effort) {
   return find_errors(solution_) && keeps_limits(qp_, errors_, stages);
 }
 
-void Sqp::search_line() {
+void Sqp::search_line(bool is_inexact) {
   // The other linearisers never overstate a gain, and need no search.
   const bool smooth = qp_.transcription().refits_stage_costs();
   double length = relaxation_.propose(step_, smooth ? kSqp.largest_relaxation : 1);
+  // A solution that was cut short errs by about its residual, and only so much of that is let in.
+  if (is_inexact) length = std::min(length, kSettings.deadline.largest_error / last_.work.residual);
   if (smooth) {
     merit_.begin(qp_, nominal_, solution_);
     const auto change = [&](double share) {
@@ -336,7 +346,7 @@ void Sqp::iterate(Effort effort, bool warm, int due, Budget& budget, bool thorou
         (!iterate.cold && (is_small || has_stalled) &&
          (perturbs || (converges ? is_small : size.within_noise) || solution_keeps_limits(effort)));
     if (!settled_) {
-      search_line();
+      search_line(budget.is_limited() && last_.status == Status::kNotConverged);
       continue;
     }
     trial_ = nominal_;
@@ -363,6 +373,7 @@ void Sqp::first_control(Eigen::Ref<Vector> out) {
   } else {
     out = nominal_.controls().row(0);
   }
+  if (last_.work.is_cut_short) filter_.apply(qp_, out);
 }
 
 Path Sqp::path() {

@@ -9,6 +9,7 @@
 #include "sqp/elastic_mode.hpp"
 #include "sqp/line_search.hpp"
 #include "sqp/merit.hpp"
+#include "transcription/safety_filter.hpp"
 
 namespace pathep {
 
@@ -56,12 +57,12 @@ class Sqp {
   void solve_subproblem(Effort effort, bool warm, int due, Budget& budget);
   bool stays_infeasible(Effort effort, Budget& budget);
   int stages_due(Step moved) const;
-  void move_nominal(const InitialCondition& initial);
+  void move_nominal(const InitialCondition& initial, Budget& budget);
   Change linearise(const Iterate& iterate, bool live_responses, bool all_responses);
   StepSize measure_step();
   bool find_errors(const Path& trial);
   bool solution_keeps_limits(Effort effort);
-  void search_line();
+  void search_line(bool is_inexact);
   Path path();
   Diagnosis diagnose();
 
@@ -74,6 +75,7 @@ class Sqp {
   ModelErrors errors_;
   Relaxation relaxation_;
   ElasticMode elastic_mode_;
+  SafetyFilter filter_;
   Outcome last_;
   int calls_waited_ = 0;
   unsigned calls_ = 0;
