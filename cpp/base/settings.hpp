@@ -173,11 +173,13 @@ struct Settings {
   struct WorkingSet {
     // Bounds on a window's outputs, on the tables of their priors, and on the windows kept.
     int most_outputs = 1024;
-    double most_doubles = 1 << 22;
+    double most_doubles = 1 << 23;
     std::int64_t most_windows = 1024;
-    // The sites are so few that to factorise them takes no longer than so many sweeps of the chain.
-    double sweeps_to_factorise = 4;
-    int most_sites = 96;
+    // The sites are so few that to factorise them, or to update them if they do not slide, takes no
+    // longer than so many sweeps of the chain.
+    double sweeps_to_factorise = 4, sweeps_to_update = 1;
+    int most_sites = 128;
+    double stale_prior = 0.02;    // the change of a deviation that calls for new factors
     int fits_a_site = 8;          // in one call, before the chain is the better way
     int factorising_period = 64;  // calls; the updates between gather rounding
     // A bound that moves makes a site wrong to first order, so it counts so many times a drift.

@@ -4,6 +4,8 @@
 // y = B (targets − prior means). Each change is of rank one.
 #pragma once
 
+#include <algorithm>
+
 #include "base/archive.hpp"
 #include "working_set/columns.hpp"
 
@@ -21,7 +23,8 @@ class SiteSystem {
         targets_(multipliers_),
         slacks_(multipliers_),
         column_(multipliers_),
-        given_(multipliers_) {}
+        given_(multipliers_),
+        marked_(multipliers_) {}
 
   int size() const { return size_; }
   const double* multipliers() const { return multipliers_.data(); }
@@ -31,19 +34,24 @@ class SiteSystem {
   }
 
   void clear() { size_ = 0; }
-  // For new prior means; prior_mean(k) gives them.
-  template <class Mean>
-  void solve(Mean prior_mean) {
-    for (int k = 0; k < size_; ++k) given_[k] = targets_[k] - prior_mean(k);
-    combine(multipliers_.data(), nullptr, size_, size_, given_.data(), columns_of(inverse_));
+  // Answers a move(k) of each site's prior mean.
+  template <class Move>
+  void follow(Move move) {
+    for (int k = 0; k < size_; ++k) given_[k] = -move(k);
+    combine(multipliers_.data(), multipliers_.data(), size_, size_, given_.data(),
+            columns_of(inverse_));
   }
-  // The marginal of another output, from its prior and covariance(k), that with each site's.
+  // Notes the multipliers that the means given to predict() are for. Until it is called again,
+  // sites may only be appended.
+  void mark() { std::copy_n(multipliers_.data(), size_, marked_.data()); }
+  // The marginal of another output, from its mean at the mark, its prior variance, and
+  // covariance(k), that with each site's.
   template <class Covariance>
   Marginal predict(Marginal prior, Covariance covariance) {
     for (int k = 0; k < size_; ++k) given_[k] = covariance(k);
     combine(column_.data(), nullptr, size_ + 1, size_, given_.data(), columns_of(inverse_));
     for (int k = 0; k < size_; ++k) {
-      prior.mean += given_[k] * multipliers_[k];
+      prior.mean += given_[k] * (multipliers_[k] - marked_[k]);
       prior.variance -= given_[k] * column_[k];
     }
     return prior;
@@ -54,7 +62,7 @@ class SiteSystem {
     slacks_[last] = 1 / precision, targets_[last] = shift * slacks_[last];
     inverse_.row(last).head(size_).setZero();
     inverse_.col(last).head(in_whole_lines(size_)).setZero();
-    multipliers_[last] = 0, column_[last] = -1;
+    multipliers_[last] = marked_[last] = 0, column_[last] = -1;
     const double gain = 1 / (predicted.variance + slacks_[last]);
     update(gain * (predicted.mean - targets_[last]), gain);
   }
@@ -104,7 +112,7 @@ class SiteSystem {
 
   int size_ = 0;
   Matrix inverse_;
-  Vector multipliers_, targets_, slacks_, column_, given_;
+  Vector multipliers_, targets_, slacks_, column_, given_, marked_;
 };
 
 }  // namespace pathep

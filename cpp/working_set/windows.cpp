@@ -89,19 +89,21 @@ Chain& Windows::load(Step step) {
   return loader_->chain();
 }
 
-void Windows::fill(Window& window, Step step) {
+const std::shared_ptr<Prior>& Windows::prior(Step key) {
+  auto known = std::lower_bound(priors_.begin(), priors_.end(), key,
+                                [](const auto& entry, Step own) { return entry.first < own; });
+  if (known != priors_.end() && known->first == key) return known->second;
   const Problem& problem = transcription_->problem();
-  const OutputLayout own = layout(transcription_->window(step));
+  const int starts = problem.states + (transcription_->carries_rate() ? problem.controls : 0);
+  auto made = std::make_shared<Prior>(load(key), layout(transcription_->window(key)), starts);
+  if (!serves_all_) priors_.clear(), known = priors_.end();
+  return priors_.emplace(known, key, std::move(made))->second;
+}
+
+void Windows::fill(Window& window, Step step) {
   window.prior_key = prior_key(step);
-  auto known = std::lower_bound(priors_.begin(), priors_.end(), window.prior_key,
-                                [](const auto& entry, Step key) { return entry.first < key; });
-  if (known == priors_.end() || known->first != window.prior_key) {
-    const int starts = problem.states + (transcription_->carries_rate() ? problem.controls : 0);
-    auto prior = std::make_shared<Prior>(load(window.prior_key), own, starts);
-    if (!serves_all_) priors_.clear(), known = priors_.end();
-    known = priors_.emplace(known, window.prior_key, std::move(prior));
-  }
-  window.prior = known->second;
+  window.prior = prior(window.prior_key);
+  const OutputLayout& own = window.prior->layout();
 
   Chain& chain = load(step);
   window.constant.setZero(std::max(own.padded(), chain.shape().states));

@@ -29,11 +29,15 @@ class Windows {
   bool serves(Step step) const { return serves_all_ || (serves_steady_ && is_steady(step)); }
   // Whether the window is the same from one step to the next, but for its terminal cost.
   bool stands_still(Step step) const { return step > data_.last || step < before_data_; }
+  bool keeps_priors() const { return serves_all_; }
   // Valid until the next call.
   const Window& at(Step step) {
     const Window* window = table_.empty() ? nullptr : &table_[step & mask_];
     return window != nullptr && window->key == step ? *window : find(step);
   }
+  // That of a window's prior_key. It stays, unless only steady windows are served and another is
+  // asked for.
+  const std::shared_ptr<Prior>& prior(Step key);
   // Fills the tables for these steps, as far as they go, so that no call allocates. The covariances
   // can still wait until they are needed.
   void prepare(Step first, Step end, bool with_covariances);

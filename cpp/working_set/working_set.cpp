@@ -9,23 +9,27 @@ namespace {
 constexpr const Settings::WorkingSet& kWorking = kSettings.working_set;
 constexpr double kIsMember = -kInfinity;  // a clearance that no mean comes within
 
-// Factorising a sites takes a³ operations, and a sweep of the chain about (n + 4)³ a stage.
-int most_sites(const ChainShape& shape) {
+// A sweep of the chain takes about (n + 4)³ operations a stage. A step with a sites takes some a²,
+// or a³ if they slide.
+int most_sites(const ChainShape& shape, bool slides) {
   const double sweep = std::pow(shape.states + 4.0, 3) * shape.capacity;
-  return std::min({static_cast<int>(std::cbrt(kWorking.sweeps_to_factorise * sweep)),
-                   kWorking.most_sites, shape.rows * shape.capacity + 1});
+  const double most = std::max(std::cbrt(kWorking.sweeps_to_factorise * sweep),
+                               slides ? 0 : std::sqrt(kWorking.sweeps_to_update * sweep));
+  return std::min({static_cast<int>(most), kWorking.most_sites, shape.rows * shape.capacity + 1});
 }
 
 }  // namespace
 
 WorkingSet::WorkingSet(const Windows& windows)
     : transcription_(windows.transcription().get()),
-      capacity_(most_sites(transcription_->shape())),
+      sliding_capacity_(most_sites(transcription_->shape(), true)),
+      capacity_(most_sites(transcription_->shape(), false)),
       first_terminal_(windows.layout(transcription_->shape().capacity).padded()),
       start_(Vector::Zero(transcription_->shape().states)),
       direction_(start_),
       system_(capacity_ + 1),
-      columns_(capacity_) {
+      columns_(capacity_ + start_.size()),
+      weights_(columns_.size()) {
   const int terminal = in_whole_lines(transcription_->shape().rows - transcription_->stage_rows());
   rows_.resize(first_terminal_ + terminal);
   back_offs_ = entries_ = clearances_ = means_ = Vector::Zero(first_terminal_ + terminal);
@@ -47,10 +51,10 @@ PATHEP_INLINE double WorkingSet::entry(int place, const double* outputs) const {
 }
 
 PATHEP_INLINE const double* WorkingSet::covariances(int place) {
-  Prior& prior = *window_->prior;
+  Prior& prior = *factorised_;
   if (!is_terminal(place)) return prior.covariances(place);
   const int k = place - first_terminal_;
-  if (std::exchange(terminal_keys_[k], window_->prior_key) != window_->prior_key) {
+  if (std::exchange(terminal_keys_[k], prior_key_) != prior_key_) {
     direction_ = directions_.row(k);
     combine(&terminal_covariances_(0, k), nullptr, layout_.size(), layout_.end_states,
             direction_.data(), [&](int j) { return prior.covariances(layout_.end_state() + j); });
@@ -90,15 +94,23 @@ void WorkingSet::take_terminal_row(int k, const VectorView& direction, Interval 
   terminal_deviations_[k] = std::sqrt(std::max(variance, 0.0));
 }
 
+// A site stays with its step if the window slides past something, and else with its lookahead.
+bool WorkingSet::will_slide(const Windows& windows) const {
+  return step_ + 1 + transcription_->shape().capacity >= transcription_->problem().steps ||
+         !windows.stands_still(step_ + 1);
+}
+
 bool WorkingSet::take_over(HorizonQp& qp, Windows& windows) {
+  step_ = qp.front();
+  const int most = will_slide(windows) ? sliding_capacity_ : capacity_;
   Chain& chain = qp.chain();
   int sites = 0;
   chain.for_each_site([&](int, const Site& site) {
     sites += static_cast<int>(
         site.precision * reference_variance(qp.rows()[chain.index(site)], site) > kWorking.weakest);
   });
-  if (sites >= capacity_) return false;
-  step_ = qp.front(), prior_key_ = -1, start_ = qp.start();
+  if (sites >= most) return false;
+  prior_key_ = -1, start_ = qp.start();
   window_ = &windows.at(step_);
   layout_ = window_->prior->layout();
   cuts_a_back_off_ = qp.cuts_a_back_off();
@@ -123,8 +135,8 @@ bool WorkingSet::take_over(HorizonQp& qp, Windows& windows) {
       const double weight = site.precision * variance;
       if (weight < kWorking.weakest && !(square(site.multiplier()) * variance > kWorking.weakest))
         continue;
-      if (static_cast<int>(members_.size()) + 1 >= capacity_) return false;
-      Member& member = members_.emplace_back(Member{place, i, 0, row, site});
+      if (static_cast<int>(members_.size()) + 1 >= most) return false;
+      Member& member = members_.emplace_back(Member{place, i, 0, 0, row, site});
       member.site.set_precision(std::max(site.precision, kWorking.bluntest / variance));
     }
   }
@@ -150,7 +162,6 @@ void WorkingSet::hand_back(HorizonQp& qp, Windows& windows) const {
   }
 }
 
-// A site stays with its step if the window slides past something, and else with its lookahead.
 void WorkingSet::slide() {
   const int rows = layout_.rows, end = layout_.end_state();
   const bool has_ended = step_ + layout_.length >= transcription_->problem().steps;
@@ -191,20 +202,34 @@ PATHEP_INLINE bool WorkingSet::follow_row(Member& member) {
   return !member.row.bounds.is_open();
 }
 
-PATHEP_INLINE SiteSystem::Marginal WorkingSet::predict(int place) {
+PATHEP_INLINE SiteSystem::Marginal WorkingSet::predict(int place, double mean) {
   const double* column = covariances(place);
   const double variance = entry(place, column);
   SiteSystem::Marginal marginal =
-      system_.predict({entry(place, free_means_.data()), variance},
-                      [&](int k) { return entry(members_[k].place, column); });
+      system_.predict({mean, variance}, [&](int k) { return entry(members_[k].place, column); });
   marginal.variance = std::max(marginal.variance, kWorking.resolution * variance);
   return marginal;
 }
 
+// Those of an earlier prior serve while it is nearly the same: the means are then refined.
+bool WorkingSet::keeps_factors(Windows& windows) {
+  if (prior_key_ < 0 || ++since_factorising_ > kWorking.factorising_period) return false;
+  factorised_ = window_->prior.get();
+  if (prior_key_ == window_->prior_key) return true;
+  if (members_.empty() || !windows.keeps_priors()) return false;
+  factorised_ = windows.prior(prior_key_).get();
+  const auto was = factorised_->deviations().array(), is = window_->prior->deviations().array();
+  return ((was - is).abs() <= kWorking.stale_prior * is).all();
+}
+
 void WorkingSet::factorise() {
+  factorised_ = window_->prior.get(), prior_key_ = window_->prior_key;
   system_.clear();
-  for (const Member& member : members_)
-    system_.append(predict(member.place), member.site.precision, member.site.shift);
+  for (Member& member : members_) {
+    member.free_mean = entry(member.place, free_means_.data());
+    system_.append(predict(member.place, member.free_mean), member.site.precision,
+                   member.site.shift);
+  }
   since_factorising_ = 0;
 }
 
@@ -264,8 +289,21 @@ bool WorkingSet::sweep() {
 }
 
 void WorkingSet::find_means() {
-  for (int k = 0; k < system_.size(); ++k) columns_[k] = covariances(members_[k].place);
-  combine(means_.data(), free_means_.data(), layout_.size(), system_.size(), system_.multipliers(),
+  Prior& prior = *window_->prior;
+  int count = 0;
+  bool is_held = false;
+  for (int k = 0; k < system_.size(); ++k) {
+    const int place = members_[k].place;
+    if (!is_terminal(place)) {
+      columns_[count] = prior.covariances(place), weights_[count++] = system_.multipliers()[k];
+      continue;
+    }
+    if (!std::exchange(is_held, true)) direction_.setZero();
+    direction_ += system_.multipliers()[k] * directions_.row(place - first_terminal_);
+  }
+  for (int j = 0; is_held && j < layout_.end_states; ++j)
+    columns_[count] = prior.covariances(layout_.end_state() + j), weights_[count++] = direction_[j];
+  combine(means_.data(), free_means_.data(), layout_.size(), count, weights_.data(),
           [&](int k) { return columns_[k]; });
   if (terminal_rows_ == 0) return;
   combine(&means_[first_terminal_], nullptr, terminal_rows_, layout_.end_states,
@@ -296,10 +334,10 @@ bool WorkingSet::screen() {
 
 // Gives the row a site if it needs one. Returns false if the chain must decide.
 bool WorkingSet::admit(int place) {
-  Member member{place, stage_of(place), 0, rows_[place], {}};
+  Member member{place, stage_of(place), 0, entry(place, free_means_.data()), rows_[place], {}};
   set_limit(member.row, place);
   const Row& row = member.row;
-  const auto [mean, variance] = predict(place);
+  const auto [mean, variance] = predict(place, means_[place]);
   const double unit = row.unit_variance, free_variance = square(prior_deviation(place));
   member.site.variance_ratio = unit > 0 ? std::min(free_variance / unit, 1.0) : free_variance;
   if (!has_sides(row, member.site) || !(free_variance > kWorking.resolution * unit))
@@ -318,15 +356,21 @@ bool WorkingSet::admit(int place) {
   return true;
 }
 
-// The means were found twice, by B and by the prior, so they show whether B has lost its digits.
+// Whether the system of sites agrees with the means that the prior gives its multipliers.
+bool WorkingSet::are_means_consistent() const {
+  return std::all_of(members_.begin(), members_.end(), [&](const Member& member) {
+    return square(means_[member.place] - member.site.mean) <=
+           square(kWorking.accuracy * member.row.spread_share) * member.variance;
+  });
+}
+
 std::optional<Work> WorkingSet::conclude() {
   Work work{1, fitter_.report().residual, false, cuts_a_back_off_};
   stake_ = 0;
   for (int k = 0; k < system_.size(); ++k) {
-    const auto& [place, stage, variance, row, site] = members_[k];
+    const auto& [place, stage, variance, free_mean, row, site] = members_[k];
     const double mean = means_[place];
-    if (!(square(mean - site.mean) <= square(kWorking.accuracy * row.spread_share) * variance))
-      return {};
+
     stake_ += std::abs(system_.multipliers()[k]) * row.deviation;
     if (!row.yields_at(mean)) continue;
     work.margins_relaxed = true;
@@ -339,32 +383,41 @@ std::optional<Work> WorkingSet::conclude() {
 }
 
 std::optional<Work> WorkingSet::solve(const InitialCondition& initial, Windows& windows) {
-  const bool moves = initial.step != std::exchange(step_, initial.step);
+  const bool slides = initial.step > step_ && will_slide(windows);
+  step_ = initial.step;
   window_ = &windows.at(step_);
   const Prior& prior = *window_->prior;
-  const bool slides = moves && (step_ + layout_.length >= transcription_->problem().steps ||
-                                !windows.stands_still(step_));
+
   layout_ = prior.layout();
   if (slides) slide();
   transcription_->write_start(initial, start_);
   combine(free_means_.data(), window_->constant.data(), layout_.size(),
           static_cast<int>(prior.by_start().cols()), start_.data(), columns_of(prior.by_start()));
-  if (window_->is_contradictory) return {};
+  if (window_->is_contradictory ||
+      (slides && static_cast<int>(members_.size()) > sliding_capacity_))
+    return {};
 
-  if (std::exchange(prior_key_, window_->prior_key) != window_->prior_key || slides ||
-      system_.size() != static_cast<int>(members_.size()) ||
-      ++since_factorising_ > kWorking.factorising_period) {
+  if (slides || !keeps_factors(windows)) {
     factorise();
   } else {
-    system_.solve([&](int k) { return entry(members_[k].place, free_means_.data()); });
+    system_.follow([&](int k) {
+      const double was = members_[k].free_mean;
+      return (members_[k].free_mean = entry(members_[k].place, free_means_.data())) - was;
+    });
   }
   const bool had_members = !members_.empty();
   fitter_ = SiteFitter({Effort::kRealTime, false, 1, 0});
   for (fits_left_ = kWorking.fits_a_site * capacity_; fits_left_ > 0;) {
     if (sweep()) continue;
     find_means();
+    if (!are_means_consistent()) {
+      system_.follow([&](int k) { return means_[members_[k].place] - members_[k].site.mean; });
+      fits_left_ -= capacity_;
+      continue;
+    }
     const int fits_before = fits_left_;
     if (screen()) {
+      system_.mark();
       std::sort(candidates_.begin(), candidates_.end(),
                 [](const Candidate& a, const Candidate& b) { return a.depth < b.depth; });
       for (const Candidate& candidate : candidates_) {

@@ -34,7 +34,8 @@ class WorkingSet {
   // A row's place is its output. The terminal set's come after all those, from `first_terminal_`.
   struct Member {
     int place = 0, stage = 0;
-    double variance = 0;  // of the row, when the site was fitted
+    double variance = 0;   // of the row, when the site was fitted
+    double free_mean = 0;  // at the last call
     Row row;
     Site site;
   };
@@ -53,14 +54,17 @@ class WorkingSet {
   double prior_deviation(int place) const;
   void set_limit(Row& row, int place) const;
   void reset_clearances();
+  bool will_slide(const Windows& windows) const;
 
   void take_terminal_row(int k, const VectorView& direction, Interval bounds);
 
   void slide();
   bool follow_row(Member& member);
   static bool is_trusted(const Member& member, SiteSystem::Marginal marginal);
-  SiteSystem::Marginal predict(int place);
+  SiteSystem::Marginal predict(int place, double mean);
+  bool keeps_factors(Windows& windows);
   void factorise();
+  bool are_means_consistent() const;
   void fit(int k, SiteSystem::Marginal marginal);
   bool sweep();
   void find_means();
@@ -70,10 +74,12 @@ class WorkingSet {
   std::optional<Work> conclude();
 
   const Transcription* transcription_;
-  int capacity_, first_terminal_, terminal_rows_ = 0;
+  int sliding_capacity_, capacity_, first_terminal_, terminal_rows_ = 0;
   OutputLayout layout_;
   Step step_ = -1, prior_key_ = -1;
-  const Window* window_ = nullptr;  // during a call
+  // During a call: its window, and the prior that the system of sites was factorised for.
+  const Window* window_ = nullptr;
+  Prior* factorised_ = nullptr;
   SiteFitter fitter_{{Effort::kRealTime}};
   int fits_left_ = 0, since_factorising_ = 0;
   bool cuts_a_back_off_ = false;
@@ -93,6 +99,7 @@ class WorkingSet {
   SiteSystem system_;
   std::vector<Candidate> candidates_;
   std::vector<const double*> columns_;
+  Vector weights_;
 };
 
 }  // namespace pathep
