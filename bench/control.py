@@ -2,7 +2,7 @@
 
 Both are given the same states, those of episodes that EP flew, and the same back-offs. Each step's
 time is its least over some rounds, so that the worst step is the solver's and not the scheduler's.
-The first step is left out: it is done before the loop starts.
+The first step is left out, and so are both sides' tables: that is done before the loop starts.
 """
 
 import argparse
@@ -84,6 +84,7 @@ def compare(case: Case) -> list[object]:
     episodes = max(1, 3000 // (steps * problem.states))
     flown = pe.simulate(ep, x0, episodes=episodes, seed=1, steps=steps, paths=True)
     paths = visited_states(flown)
+    ep.prepare(x0)
     for t, x in enumerate(paths[0][: (steps - case.horizon) // 2 if case.horizon else 1]):
         ep.control(x, t)
     setup = windows(ep, steps)

@@ -1,7 +1,7 @@
 """Every call of an EP controller, and each way to give a plant, on generated problems.
 
-The peer is tightened MPC in its quickest set-up, as in `bench.control`. It is given its bounds
-beforehand, so its step also stands beside `update`.
+The peer is DAQP, as in `bench.control`, on up to 100 steps. It is given its bounds beforehand, so
+its step also stands beside `update`.
 """
 
 import pickle
@@ -16,7 +16,7 @@ import numpy as np
 import pathep as pe
 from bench._parts import run_parts
 from bench._timing import duration, print_table, seconds_per_call, step_seconds, visited_states
-from bench.peers import mpc
+from bench.peers.daqp_mpc import quickest
 from bench.problems import corridor
 
 SIZES = (1, 10), (3, 100), (7, 30), (7, 1000), (13, 100), (25, 30), (48, 30)
@@ -35,11 +35,10 @@ def _calls(states: int, steps: int) -> list[object]:
     problem, x0 = task.problem, task.x0
     controller, time = pe.EP(problem), partial(seconds_per_call, budget=BUDGET)
     paths = _episode(controller, task)
-    half_width = (problem.constraints[0].upper - problem.constraints[0].lower)[0] / 2
-    peer = mpc.fastest(problem, [paths[0][:5]], 0.3 * half_width, 10 / half_width**2)
+    peer = quickest(controller, paths[0]) if steps <= 100 else None
     ours, theirs = (
         np.median([step_seconds(each, paths) for _ in range(3)], axis=0)
-        for each in (controller, peer)
+        for each in (controller, peer or controller)
     )
 
     def update_and_control() -> None:
@@ -57,10 +56,12 @@ def _calls(states: int, steps: int) -> list[object]:
     ]
     beside = [
         (ours[0], theirs[0]),
-        (np.median(ours[1:]), np.median(theirs[1:])),
-        (time(update_and_control), np.median(theirs[1:])),
+        (ours[1:].mean(), theirs[1:].mean()),
+        (time(update_and_control), theirs[1:].mean()),
     ]
-    with_ratios = [f"{duration(own)} ({other / own:.3g}×)" for own, other in beside]
+    with_ratios = [
+        duration(own) + (f" ({other / own:.2g}×)" if peer else "") for own, other in beside
+    ]
     return [f"{states} / {steps:,}", *map(duration, times), *with_ratios]
 
 

@@ -19,7 +19,6 @@ from pathep.plot._axes import new_figure
 
 RISK = 0.01
 _TUNING_SEED, _SCORING_SEED = 1, 2
-_LARGE = {"solver": "PIQP multistage"}
 
 
 class Contest(NamedTuple):
@@ -33,9 +32,7 @@ class Contest(NamedTuple):
 CONTESTS = {
     "slalom": Contest(100, 300, [Family(100, 0.45), Family(300, 0.37), Family(3000, 0.28)]),
     "lane": Contest(200, 600, [Family(400, 0.12), Family(1200, 0.08), Family(3000, 0.06)]),
-    "masses": Contest(
-        200, 600, [Family(w, s, options=_LARGE) for w, s in ((5, 0.42), (15, 0.29), (50, 0.2))]
-    ),
+    "masses": Contest(200, 600, [Family(w, s) for w, s in ((5, 0.42), (15, 0.29), (50, 0.2))]),
     "drift": Contest(
         200,
         1000,
@@ -55,7 +52,7 @@ CONTESTS = {
         10,
         20,
         [
-            Family(weight, shift, options={"horizon": quadcopter.HORIZON, **_LARGE})
+            Family(weight, shift, options={"horizon": quadcopter.HORIZON})
             for weight, shift in ((1e3, 0.02), (1e5, 0.006))
         ],
         quadcopter.HORIZON,

@@ -69,7 +69,7 @@ def main() -> None:
         rows = pool.starmap(measure, cases, chunksize=1)
     header = ["Problem", "Steps", "Build", "`plan`", "Cold `control`", "Warm `control`, mean"]
     print_table("Per step of the horizon", [*header, "PIQP solve", "Bytes", "Status"], rows)
-    imports = [[name, duration(import_seconds(name))] for name in ("numpy", "pathep", "osqp")]
+    imports = [[name, duration(import_seconds(name))] for name in ("numpy", "pathep")]
     print_table("Starting Python and importing", ["Module", "Time"], imports)
 
 

@@ -11,10 +11,9 @@ import numpy as np
 import pathep as pe
 from bench._timing import duration, print_table, visited_states
 from bench.peers._bounds import stacked_bounds
-from bench.peers.mpc import TightenedMPC, fastest
+from bench.peers.daqp_mpc import DaqpMPC, quickest
 
-# MPC's shift and weight for a risk of about 0.01.
-TUNED = {"fixed": (0.75, 1), "slalom": (0.35, 300), "lane": (0.11, 600), "masses": (0.44, 5)}
+TASKS = "fixed", "slalom", "lane", "masses"
 
 
 def least_seconds(*calls: Callable[[], object], repeats: int = 3) -> list[float]:
@@ -27,7 +26,7 @@ def least_seconds(*calls: Callable[[], object], repeats: int = 3) -> list[float]
     return times.min(axis=0).tolist()
 
 
-def python_loop(mpc: TightenedMPC, task: pe.Task, episodes: int) -> None:
+def python_loop(mpc: DaqpMPC, task: pe.Task, episodes: int) -> None:
     """As lean as a user could make it: the noise is drawn at once, and no cost is added up."""
     problem, generator = task.problem, np.random.default_rng(0)
     A, B = problem.dynamics.A, problem.dynamics.B
@@ -44,9 +43,9 @@ def python_loop(mpc: TightenedMPC, task: pe.Task, episodes: int) -> None:
 
 
 def against_mpc(name: str) -> list[object]:
-    task, few, many = pe.tasks.get(name), 15, 1000
+    task, few, many = pe.tasks.get(name), 100, 1000
     run = partial(pe.simulate, pe.EP(task.problem), task.x0, seed=0)
-    mpc = fastest(task.problem, visited_states(run(episodes=1, paths=True)), *TUNED[name])
+    mpc = quickest(pe.EP(task.problem), visited_states(run(episodes=1, paths=True))[0])
     peer, one, two = least_seconds(
         partial(python_loop, mpc, task, few),
         partial(run, episodes=many, threads=1),
@@ -87,7 +86,7 @@ def main() -> None:
     print_table(
         "An episode on one core",
         ["task", "simulate", "Python loop, MPC", "ratio", "gain from 2 threads", "MPC's solver"],
-        [against_mpc(name) for name in TUNED],
+        [against_mpc(name) for name in TASKS],
     )
     print_table(
         "Certifying a risk of 0.01 on slalom",

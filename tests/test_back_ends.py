@@ -97,3 +97,41 @@ def test_a_push_past_saving_is_reported_at_once():
     with pytest.warns(pe.SolveWarning, match="INFEASIBLE"):
         control = controller.control(path[-1] + [0, 100], 30)
     assert_allclose(control, task.problem.control_limits[0], atol=1e-3)
+
+
+def test_after_a_push_the_margin_is_priced_again_and_kept():
+    problem = pe.Problem(
+        pe.Linear(1, 0.1),
+        steps=60,
+        noise_cov=0.02**2,
+        control_cost=0.1,
+        state_cost=pe.Quadratic(1),
+        constraints=pe.Bounds(-1, 1),
+    )
+    controller = pe.EP(problem, margin=3)
+    controls(controller, np.zeros((20, 1)))
+    assert 2 + 0.1 * controller.control([2.0], 20)[0] == pytest.approx(1 - 3 * 0.002, abs=1e-4)
+
+
+def cart(**changes):
+    problem = pe.Problem(
+        pe.Linear([[1, 0.1], [0, 1]], [[0.005], [0.1]]),
+        steps=80,
+        noise_cov=0.01,
+        control_cost=0.1,
+        state_cost=pe.Quadratic([1, 0.1], [1.5, 0]),
+        constraints=pe.Bounds(-1, 1, [[1, 0]]),
+    )
+    return problem.replace(**changes)
+
+
+def test_a_copy_that_its_terminal_set_holds_goes_on_alike():
+    controller = pe.EP(cart(steps=None, end_cost=pe.Quadratic(5, [1.5, 0])), horizon=5)
+    for t, x in enumerate(flown(controller, [0, 0], 50)):
+        twin = copy.deepcopy(controller)
+        assert_array_equal(twin.control(x, t), controller.control(x, t))
+
+
+def test_a_horizon_of_one_step_heeds_the_rate_limit_after_a_free_first_move():
+    controller = pe.EP(cart(control_rate_limits=(-0.5, 0.5)), horizon=1)
+    assert pe.simulate(controller, [0, 0], episodes=20, seed=0).failures == 0

@@ -1,16 +1,11 @@
 """The quadratic programme of linear MPC over one window of steps.
 
-Each stage k has the variables (u[k], x[k+1], z[k]), the order that PIQP's multistage back end
-wants. The forms differ in how z softens a bounded row r = C x[k+1] + D u[k]:
-
-    slack      lower ≤ r − z ≤ upper, at the cost ½ w z²
-    box        lower ≤ z ≤ upper, at the cost ½ w (r − z)², so that no general inequality is left
-    condensed  the box form, with the states eliminated
-
-An infinite weight w leaves z out of the slack form: the bounds are then hard.
+Each stage k has the variables (u[k], x[k+1], z[k]). A bounded row r = C x[k+1] + D u[k] is softened
+by lower ≤ z ≤ upper, at the cost ½ w (r − z)². An infinite weight w leaves z out, and the bounds
+are then hard.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -26,8 +21,8 @@ RESERVE_STEPS = 10
 class QP:
     """Minimise ½ vᵀPv + qᵀv subject to E v = e, g_lower ≤ G v ≤ g_upper and lower ≤ v ≤ upper.
 
-    These are the vectors for the state 0. The state x adds `by_state @ x` to the first rows of e
-    or, where there is no e, to q. The first rows of G limit the rate of u[0], if anything does.
+    These are the vectors for the state 0. The state x adds `by_state @ x` to the first rows of e.
+    The first rows of G limit the rate of u[0], if anything does.
     """
 
     stages: int
@@ -56,7 +51,7 @@ def at(series: np.ndarray, steps: np.ndarray, dimensions: int) -> np.ndarray:
     return series[np.minimum(steps, len(series) - 1)]
 
 
-def build(problem: pe.Problem, steps: np.ndarray, tightening: Tightening, form: str) -> QP:
+def build(problem: pe.Problem, steps: np.ndarray, tightening: Tightening) -> QP:
     n, m, stages = problem.states, problem.controls, len(steps)
     rows, row_lower, row_upper = _tightened_rows(problem, steps, tightening.shift)
     soft = rows.shape[1] if np.isfinite(tightening.weight).all() else 0
@@ -86,8 +81,7 @@ def build(problem: pe.Problem, steps: np.ndarray, tightening: Tightening, form: 
     if problem.control_rate_limits is not None:
         pick = np.tile(np.eye(m, size), (stages, 1, 1))
         inequalities.append((pick, -pick, *(at(s, steps, 1) for s in problem.control_rate_limits)))
-    if form == "slack" or not soft:
-        P[:, z, z] = np.eye(soft) * tightening.weight if soft else 0
+    if not soft:
         inequalities.append((softened, 0 * softened, row_lower, row_upper))
     else:
         P += softened.swapaxes(1, 2) * tightening.weight @ softened
@@ -104,7 +98,7 @@ def build(problem: pe.Problem, steps: np.ndarray, tightening: Tightening, form: 
     arriving, leaving = np.zeros((2, stages, n, size))
     arriving[:, :, u], arriving[:, :, x] = -at(plant.B, steps, 2), np.eye(n)
     leaving[:, :, x] = -transition
-    qp = QP(
+    return QP(
         stages,
         _banded(P, 0 * P),
         q.ravel(),
@@ -117,8 +111,6 @@ def build(problem: pe.Problem, steps: np.ndarray, tightening: Tightening, form: 
         upper.ravel(),
         transition[0],
     )
-    is_state = np.tile(np.repeat([False, True, False], [m, n, soft]), stages)
-    return _condensed(qp, is_state) if form == "condensed" else qp
 
 
 def _tightened_rows(
@@ -162,25 +154,3 @@ def _banded(own: np.ndarray, before: np.ndarray) -> sparse.csc_matrix:
     k, i, j = np.nonzero(both)
     entries = both[k, i, j], (k * height + i, (k - 1) * width + j)
     return sparse.csc_matrix(entries, shape=(stages * height, stages * width))
-
-
-def _condensed(qp: QP, is_state: np.ndarray) -> QP:
-    """Solves E v = e for the states, which no inequality of the box form involves."""
-    E, kept, n = qp.E.toarray(), ~is_state, len(qp.by_state)
-    causes = np.c_[-E[:, kept], qp.e, np.eye(len(E), n) @ qp.by_state]
-    effects = np.zeros((len(kept), causes.shape[1]))  # v = effects @ (kept variables, 1, x)
-    effects[is_state] = scipy.linalg.solve_triangular(E[:, is_state], causes, lower=True)
-    count = np.count_nonzero(kept)
-    effects[kept, :count] = np.eye(count)
-    gradient = effects[:, :count].T @ (qp.P @ effects)
-    return replace(
-        qp,
-        P=sparse.csc_matrix(gradient[:, :count]),
-        q=gradient[:, count] + effects[:, :count].T @ qp.q,
-        E=sparse.csc_matrix((0, count)),
-        e=np.zeros(0),
-        G=qp.G[:, kept],
-        lower=qp.lower[kept],
-        upper=qp.upper[kept],
-        by_state=np.ascontiguousarray(gradient[:, count + 1 :]),
-    )

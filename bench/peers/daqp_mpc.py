@@ -7,7 +7,9 @@ and its factors, shifts the set by a stage, or is cold.
 import daqp
 import numpy as np
 
-from bench.peers._condensed import Condensed, Window
+import pathep as pe
+from bench._timing import step_seconds
+from bench.peers._condensed import Condensed, Window, windows
 
 WARM_STARTS = "keep", "shift", "cold"
 TOLERANCE = 1e-4
@@ -37,15 +39,15 @@ class _Solver:
 
 
 class DaqpMPC:
-    def __init__(self, windows: list[Window], warm_start: str = "keep") -> None:
+    def __init__(self, setup: list[Window], warm_start: str = "keep") -> None:
         self.name = f"DAQP, {warm_start}"
         self.unsolved = 0
         self._keeps, self._shifts = warm_start == "keep", warm_start == "shift"
-        plant = windows[0].matrices.plant
+        plant = setup[0].matrices.plant
         self._controls, self._has_moves = plant.problem.controls, plant.has_moves
         solvers: dict[Condensed, _Solver] = {}
         self._steps = []
-        for window in windows:
+        for window in setup:
             matrices = window.matrices
             if matrices not in solvers:
                 solvers[matrices] = _Solver(window)
@@ -90,3 +92,12 @@ class DaqpMPC:
         if flag < 0:
             self.unsolved, self._last = self.unsolved + 1, None
         return control + gain(solution[: self._controls])
+
+
+def quickest(controller: pe.EP, path: np.ndarray) -> DaqpMPC:
+    """With the controller's back-offs, and the warm start that is quickest along the states."""
+    controller.reset()
+    controller.control(path[0], 0)
+    setup = windows(controller, len(path))
+    peers = [DaqpMPC(setup, start) for start in WARM_STARTS]
+    return min(peers, key=lambda peer: step_seconds(peer, [path, path]).mean())

@@ -1,37 +1,44 @@
-"""Tightened MPC with soft bounds for a linear `Problem`, through PIQP or OSQP.
+"""Tightened MPC with soft bounds for a linear `Problem`, through PIQP, which is also an oracle.
 
-    mpc = TightenedMPC(problem, shift=0.35, weight=300)
-    pathep.simulate(mpc, x0, plant=problem)
-
-`fastest` tries every formulation and back end on given states, and keeps the quickest.
+mpc = TightenedMPC(problem, shift=0.35, weight=300)
+pathep.simulate(mpc, x0, plant=problem)
 """
 
 from collections import deque
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
+import piqp
 from numpy.typing import ArrayLike
 
 import pathep as pe
-from bench._timing import step_seconds
 from bench.peers import _qp
-from bench.peers._qp_solvers import Osqp, Piqp
 
-SOLVERS = {
-    "PIQP sparse": partial(Piqp, kkt_solver="sparse_ldlt"),
-    "PIQP sparse, reduced": partial(Piqp, kkt_solver="sparse_ldlt_cond"),
-    "PIQP multistage": partial(Piqp, kkt_solver="sparse_multistage"),
-    "PIQP dense": partial(Piqp, kkt_solver="dense_cholesky"),
-    "OSQP": partial(Osqp, check_every=5),
-}
-SETUPS = [
-    *((solver, form) for solver in SOLVERS if solver != "PIQP dense" for form in ("box", "slack")),
-    ("PIQP dense", "condensed"),
-    ("OSQP", "condensed"),
-]
-_LARGEST_CONDENSED = 400  # variables; a dense factorisation is far behind by then
+
+class _Piqp:
+    """It is set up once, and then gets only new vectors."""
+
+    def __init__(self, qp: _qp.QP, tolerance: float) -> None:
+        self._solver = piqp.SparseSolver()
+        settings = self._solver.settings
+        settings.eps_abs = settings.eps_rel = tolerance
+        settings.eps_duality_gap_abs = settings.eps_duality_gap_rel = tolerance
+        self._solver.setup(qp.P, qp.q, qp.E, qp.e, qp.G, qp.g_lower, qp.g_upper, qp.lower, qp.upper)
+        self._loaded = qp
+
+    def solve(self, qp: _qp.QP, x: np.ndarray, rates: tuple | None) -> tuple[np.ndarray, bool]:
+        """The solution and whether it converged, given the state and u[0]'s rate bounds."""
+        vectors = {"b": qp.e.copy()}
+        vectors["b"][: len(x)] += qp.by_state @ x
+        if qp is not self._loaded:
+            self._loaded = qp
+            vectors |= {"c": qp.q, "h_l": qp.g_lower, "h_u": qp.g_upper}
+            vectors |= {"x_l": qp.lower, "x_u": qp.upper}
+        if rates is not None:
+            vectors["h_l"], vectors["h_u"] = qp.g_lower.copy(), qp.g_upper.copy()
+            vectors["h_l"][: len(rates[0])], vectors["h_u"][: len(rates[1])] = rates
+        self._solver.update(**vectors)
+        solved = self._solver.solve() == piqp.PIQP_SOLVED
+        return self._solver.result.x, solved
 
 
 class TightenedMPC:
@@ -48,8 +55,6 @@ class TightenedMPC:
         reserve: The share of each control limit that the plan leaves to feedback from ten steps
             ahead; nearer steps leave proportionally less.
         horizon: The steps to look ahead; by default all that remain.
-        solver: A key of `SOLVERS`.
-        form: "box", "slack" or "condensed"; see `_qp`.
         tolerance: The solver's absolute and relative tolerance.
     """
 
@@ -61,26 +66,19 @@ class TightenedMPC:
         *,
         reserve: float = 0.0,
         horizon: int | None = None,
-        solver: str = "PIQP sparse",
-        form: str = "box",
         tolerance: float = 1e-4,
     ) -> None:
-        if form == "condensed" and np.isinf(weight).any():
-            raise ValueError("weight must be finite in the condensed form")
-        self.name = f"{solver}, {form} form"
         self.unsolved = 0  # the calls at which the solver did not converge
-        self._problem, self._form = problem, form
+        self._problem, self._tolerance = problem, tolerance
         self._tightening = _qp.Tightening(np.asarray(shift), np.asarray(weight), reserve)
         self._horizon = horizon or problem.steps
         self._end = problem.steps or np.inf
-        self._make_solver = partial(SOLVERS[solver], tolerance=tolerance)
         self._controls, self._delay = problem.controls, problem.delay
-        self._windows: dict[int, tuple[_qp.QP, Any]] = {}
-        self._latest: tuple[_qp.QP, Any] | None = None
+        self._windows: dict[int, tuple[_qp.QP, _Piqp]] = {}
+        self._latest: tuple[_qp.QP, _Piqp] | None = None
         self.reset()
 
     def reset(self) -> None:
-        self._last_solver, self._last_step = None, -2
         self._sent = deque([np.zeros(self._controls)] * self._delay, maxlen=self._delay + 1)
 
     def control(self, x: np.ndarray, t: int) -> np.ndarray:
@@ -95,9 +93,7 @@ class TightenedMPC:
             rates = np.full(m, -_qp.FAR), np.full(m, _qp.FAR)
             if self._sent:
                 rates = self._sent[-1] + qp.g_lower[:m], self._sent[-1] + qp.g_upper[:m]
-        last = self._last_solver if t == self._last_step + 1 else None
-        solution, solved = solver.solve(qp, qp.by_state @ x, rates, last)
-        self._last_solver, self._last_step = solver if solved else None, t
+        solution, solved = solver.solve(qp, x, rates)
         self.unsolved += not solved
         self._sent.append(solution[:m].copy())
         return self._sent[-1]
@@ -113,11 +109,11 @@ class TightenedMPC:
             x = A @ x + B @ u + offset
         return x
 
-    def _prepare(self, t: int) -> tuple[_qp.QP, Any]:
+    def _prepare(self, t: int) -> tuple[_qp.QP, _Piqp]:
         steps = np.arange(t, min(t + self._horizon, self._end), dtype=int)
-        qp = _qp.build(self._problem, steps, self._tightening, self._form)
+        qp = _qp.build(self._problem, steps, self._tightening)
         if self._latest is None or not _same_matrices(qp, self._latest[0]):
-            self._latest = qp, self._make_solver(qp)
+            self._latest = qp, _Piqp(qp, self._tolerance)
         else:
             qp.P, qp.E, qp.G = self._latest[0].P, self._latest[0].E, self._latest[0].G
         self._windows[t] = qp, self._latest[1]
@@ -126,25 +122,3 @@ class TightenedMPC:
 
 def _same_matrices(a: _qp.QP, b: _qp.QP) -> bool:
     return a.stages == b.stages and not ((a.P != b.P).nnz or (a.E != b.E).nnz or (a.G != b.G).nnz)
-
-
-def ranked(
-    problem: pe.Problem, paths: Sequence[np.ndarray], *arguments: Any, **options: Any
-) -> list[tuple[float, TightenedMPC]]:
-    """Each setup with its median time per step along the paths of states, the quickest first."""
-    rows = sum(bounds.lower.shape[-1] for bounds in problem.constraints)
-    variables = (problem.controls + rows) * (options.get("horizon") or problem.steps)
-    timed = []
-    for solver, form in SETUPS:
-        if form != "condensed" or variables <= _LARGEST_CONDENSED:
-            mpc = TightenedMPC(problem, *arguments, solver=solver, form=form, **options)
-            step_seconds(mpc, [max(paths, key=len)])  # builds the solvers
-            timed.append((float(np.median(step_seconds(mpc, paths))), mpc))
-    return sorted(timed, key=lambda entry: entry[0])
-
-
-def fastest(
-    problem: pe.Problem, paths: Sequence[np.ndarray], *arguments: Any, **options: Any
-) -> TightenedMPC:
-    """The quickest setup along the paths of states. The other arguments are `TightenedMPC`'s."""
-    return ranked(problem, paths, *arguments, **options)[0][1]

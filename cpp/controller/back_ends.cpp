@@ -47,8 +47,11 @@ std::optional<Work> BackEnds::solve_on_working_set(const InitialCondition& initi
     if (!working_set_->take_over(modes_.sqp(0).qp(), *windows_)) return pause(), std::nullopt;
     schedule_.is_working = true;
   }
-  const std::optional<Work> work = working_set_->solve(initial, *windows_);
+  std::optional<Work> work = working_set_->solve(initial, *windows_);
   if (!work) return pause(), std::nullopt;
+  const HorizonQp& qp = modes_.sqp(0).qp();
+  if (work->margins_relaxed && qp.is_price_due(schedule_.since_review)) return {};
+  work->margins_relaxed |= qp.cuts_a_back_off();
   schedule_.is_review_due = is_review_due();
   return work;
 }

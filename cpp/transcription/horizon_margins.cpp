@@ -142,9 +142,14 @@ bool HorizonQp::is_held_by_terminal_set() {
 // outside its terminal set, or an unstable plant breaks a limit, the plan may only lack the steps.
 bool HorizonQp::lacks_steps(const Outcome& last) {
   if (end_written_ == transcription_->problem().steps) return false;
+  // The terminal set takes its limits from the last stage, and a first move has none.
+  if (transcription_->has_terminal_set() && chain_.length() == 1 && !has_previous_ &&
+      limits_.any_on_rate())
+    return true;
   if (terminal_set_.size() == 0 || terminal_set_.is_empty()) return terminal_set_.is_empty();
   if (last.status != Status::kOk) return last.diagnosis.step >= 0 && terminal_set_.is_unstable();
   const int end = chain_.length() - 1;
+
   for (int index = transcription_->stage_rows();
        last.work.margins_relaxed && index < chain_.row_count(end); ++index) {
     const int source = terminal_set_.sample(index - transcription_->stage_rows()).source;
@@ -293,8 +298,7 @@ void HorizonQp::refresh_margins(bool in_conflict, Budget& budget) {
 }
 
 bool HorizonQp::reprice_margins() {
-  if (margin_price_.of_deviation == 0 || schedule_.since_priced < kMargins.longest_period)
-    return false;
+  if (!is_price_due()) return false;
   const double old = margin_price_.of_deviation;
   price_margins();
   for (int i = 0; i < chain_.length(); ++i) {

@@ -56,6 +56,11 @@ class HorizonQp {
   void leave_time_for_margins(Budget::Part& part) const;
   // After a solve in which margins gave way. Returns whether their price was too low.
   bool reprice_margins();
+  // Whether that would look at the price again, after so many more calls.
+  bool is_price_due(int calls = 0) const {
+    return margin_price_.of_deviation > 0 &&
+           schedule_.since_priced + calls >= kSettings.margins.longest_period;
+  }
   // Before each solve whose rows or dynamics have been written anew. Unless `follow`, the
   // deviations are held.
   void finish_rows(bool follow, bool exact = false);

@@ -21,7 +21,8 @@ bool has_constant_matrices(const Transcription& transcription) {
 
 Windows::Windows(std::shared_ptr<const Transcription> transcription)
     : transcription_(std::move(transcription)) {
-  if (!has_constant_matrices(*transcription_)) return;
+  // A window of one step shares no site with the next.
+  if (!has_constant_matrices(*transcription_) || transcription_->shape().capacity < 2) return;
   const Problem& problem = transcription_->problem();
   const int horizon = transcription_->shape().capacity;
   data_ = problem.varying_data();
@@ -100,6 +101,20 @@ const std::shared_ptr<Prior>& Windows::prior(Step key) {
   return priors_.emplace(known, key, std::move(made))->second;
 }
 
+// Of the loaded window, against the one before it.
+bool Windows::moves_terminal_set(Step end) const {
+  const Transcription& all = *transcription_;
+  if (!all.has_terminal_set() || end == all.problem().steps || !all.limits_move_after(end - 1))
+    return false;
+  const int last = all.shape().capacity - 1;
+  for (int index = 0; index < all.limits().size(); ++index) {
+    const Interval now = all.resting_limit(index, loader_->row(last, index), end),
+                   was = all.resting_limit(index, loader_->row(last - 1, index), end - 1);
+    if (now.lower != was.lower || now.upper != was.upper) return true;
+  }
+  return !all.limits_move_after(end);
+}
+
 void Windows::fill(Window& window, Step step) {
   window.prior_key = prior_key(step);
   window.prior = prior(window.prior_key);
@@ -120,7 +135,7 @@ void Windows::fill(Window& window, Step step) {
   window.constant.segment(own.end_state(), own.end_states) =
       chain.mean(own.length - 1).head(own.end_states);
   window.constant.segment(own.first_noise(), own.noises) = chain.noise_mean(0);
-  window.is_contradictory = loader_->first_contradiction() >= 0;
+  window.needs_chain = loader_->first_contradiction() >= 0 || moves_terminal_set(step + own.length);
 }
 
 void Windows::prepare(Step first, Step end, bool with_covariances) {

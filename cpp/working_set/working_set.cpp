@@ -37,7 +37,7 @@ WorkingSet::WorkingSet(const Windows& windows)
   directions_.setZero(terminal, start_.size());
   terminal_covariances_.setZero(first_terminal_, terminal);
   terminal_lower_ = terminal_upper_ = terminal_deviations_ = Vector::Zero(terminal);
-  terminal_keys_.resize(terminal);
+  terminal_keys_.assign(terminal, -1);
   members_.reserve(capacity_);
   candidates_.reserve(rows_.size());
 }
@@ -113,7 +113,6 @@ bool WorkingSet::take_over(HorizonQp& qp, Windows& windows) {
   prior_key_ = -1, start_ = qp.start();
   window_ = &windows.at(step_);
   layout_ = window_->prior->layout();
-  cuts_a_back_off_ = qp.cuts_a_back_off();
   terminal_rows_ = chain.row_count(layout_.length - 1) - layout_.rows;
   terminal_lower_.setConstant(-kInfinity), terminal_upper_.setConstant(kInfinity);
   std::fill(terminal_keys_.begin(), terminal_keys_.end(), -1);
@@ -365,7 +364,10 @@ bool WorkingSet::are_means_consistent() const {
 }
 
 std::optional<Work> WorkingSet::conclude() {
-  Work work{1, fitter_.report().residual, false, cuts_a_back_off_};
+  Work work{
+      1,
+      fitter_.report().residual,
+  };
   stake_ = 0;
   for (int k = 0; k < system_.size(); ++k) {
     const auto& [place, stage, variance, free_mean, row, site] = members_[k];
@@ -393,8 +395,7 @@ std::optional<Work> WorkingSet::solve(const InitialCondition& initial, Windows& 
   transcription_->write_start(initial, start_);
   combine(free_means_.data(), window_->constant.data(), layout_.size(),
           static_cast<int>(prior.by_start().cols()), start_.data(), columns_of(prior.by_start()));
-  if (window_->is_contradictory ||
-      (slides && static_cast<int>(members_.size()) > sliding_capacity_))
+  if (window_->needs_chain || (slides && static_cast<int>(members_.size()) > sliding_capacity_))
     return {};
 
   if (slides || !keeps_factors(windows)) {
@@ -435,10 +436,11 @@ void WorkingSet::archive(Archive& archive) {
   system_.archive(archive);
   std::size_t count = members_.size();
   members_.resize(capacity_);
-  archive(terminal_rows_, layout_, step_, prior_key_, since_factorising_, cuts_a_back_off_, stake_,
-          rows_, back_offs_, entries_, clearances_, start_, directions_, terminal_lower_,
-          terminal_upper_, terminal_deviations_, members_, count);
+  archive(terminal_rows_, layout_, step_, prior_key_, since_factorising_, stake_, rows_, back_offs_,
+          entries_, clearances_, start_, directions_, terminal_lower_, terminal_upper_,
+          terminal_deviations_, members_, count);
   members_.resize(count);
+  if (archive.restoring()) std::fill(terminal_keys_.begin(), terminal_keys_.end(), -1);
 }
 
 }  // namespace pathep

@@ -82,7 +82,6 @@ class WorkingSet {
   Prior* factorised_ = nullptr;
   SiteFitter fitter_{{Effort::kRealTime}};
   int fits_left_ = 0, since_factorising_ = 0;
-  bool cuts_a_back_off_ = false;
   double stake_ = 0;
 
   // By place. A row is looked at when it comes within its back-off and its clearance of its limit.
