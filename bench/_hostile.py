@@ -277,7 +277,7 @@ def _bounds(
 def _with_slack(problem: pe.Problem, x0: np.ndarray, slack: float) -> pe.Problem:
     """Moves all the bounds until the best path clears them by just `slack`, found by an LP."""
     hard = _qp.Tightening(np.zeros(1), np.array(np.inf), 0)
-    qp, n = _qp.build(problem, np.arange(problem.steps), hard, "slack"), problem.states
+    qp, n = _qp.build(problem, np.arange(problem.steps), hard), problem.states
     rates = 0 if problem.control_rate_limits is None else problem.controls
     qp.g_lower[:rates], qp.g_upper[:rates] = -np.inf, np.inf  # the first step's rate is free
     qp.e[:n] += qp.by_state @ x0
