@@ -178,6 +178,7 @@ struct Settings {
     // The sites are so few that to factorise them, or to update them if they do not slide, takes no
     // longer than so many sweeps of the chain.
     double sweeps_to_factorise = 4, sweeps_to_update = 1;
+    int swept_stages = 30;  // of a longer chain, most calls sweep no more
     int most_sites = 128;
     double stale_prior = 0.02;    // the change of a deviation that calls for new factors
     int fits_a_site = 8;          // in one call, before the chain is the better way

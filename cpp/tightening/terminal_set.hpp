@@ -13,6 +13,20 @@
 
 namespace pathep {
 
+// How one of its rows follows the resting limit of its source.
+struct TerminalRow {
+  int source = 0;
+  double offset = 0, back_off = 0;
+  bool is_hard = false, has_limit = false;
+
+  void write_bounds(Interval resting, Row& row) const {
+    const Interval limit =
+        is_hard ? Interval{resting.lower - offset, resting.upper - offset} : Interval{};
+    row.limit = has_limit ? limit : Interval{};
+    row.bounds = inset(limit, back_off);
+  }
+};
+
 class TerminalSet {
  public:
   // A linear limit so many steps past the end: direction·x + offset, with x the chain's last state.

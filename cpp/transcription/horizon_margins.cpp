@@ -88,8 +88,24 @@ void HorizonQp::move_terminal_sites(int from_slot) {
   }
 }
 
+double HorizonQp::terminal_deviation(int k) const {
+  const int last = chain_.length() - 1;
+  const TerminalSet::Sample& sample = terminal_set_.sample(k);
+  return std::max(tube_.deviation(last + sample.ahead, sample.source),
+                  deviation(last, sample.source));
+}
+
 // They are margins, but for an unstable plant: there they outrank their own limits, as a plan that
 // ends outside may be past saving.
+TerminalRow HorizonQp::terminal_row(int k) const {
+  const int last = chain_.length() - 1, source = terminal_set_.sample(k).source;
+  const Row& given = row(last, source);
+  return {
+      source, terminal_set_.sample(k).offset,
+      transcription_->margins().back_off(given.rank, response(last, source), terminal_deviation(k)),
+      given.is_hard(), terminal_set_.is_unstable()};
+}
+
 void HorizonQp::write_terminal_rows() {
   if (!transcription_->has_terminal_set()) return;
   const int last = chain_.length() - 1, first = transcription_->stage_rows();
@@ -103,25 +119,21 @@ void HorizonQp::write_terminal_rows() {
   }
   if (chain_.row_count(last) != first + count) chain_.set_row_count(last, first + count);
   for (int k = 0; k < count; ++k) {
-    const auto [source, ahead, offset] = terminal_set_.sample(k);
+    const int source = terminal_set_.sample(k).source;
     const Row& given = row(last, source);
     Row& row = rows_[chain_.index(last, first + k)];
     if (chain_.row(last, first + k) != terminal_set_.direction(k) || !chain_.shape().shared_rows)
       chain_.set_row(last, first + k, terminal_set_.direction(k));
     chain_.site(last, first + k).axis = -1;
     const Interval old = row.bounds;
-    const Interval resting = transcription_->resting_limit(source, given, front_ + chain_.length());
-    const Interval limit =
-        given.is_hard() ? Interval{resting.lower - offset, resting.upper - offset} : Interval{};
-    const double steady =
-        std::max({tube_.deviation(last + ahead, source), deviation(last, source)});
+    terminal_row(k).write_bounds(
+        transcription_->resting_limit(source, given, front_ + chain_.length()), row);
+    const double steady = terminal_deviation(k);
     row.rank = std::min(given.rank, kActuatorRank - 2) + 1;
     row.unit_variance = 0;
     row.spread_share = given.spread_share;
     row.is_past_horizon = true;
-    row.limit = terminal_set_.is_unstable() ? limit : Interval{};
-    row.bounds = inset(
-        limit, transcription_->margins().back_off(given.rank, response(last, source), steady));
+
     row.deviation = steady > 0 ? steady : std::sqrt(given.unit_variance);
     const double price = kSettings.terminal_set.price * margin_price_.of_deviation;
     let_yield(row, price > 0 ? price / priced_length(row, chain_.site(last, first + k)) : kInfinity,

@@ -100,6 +100,8 @@ class HorizonQp {
   // The one that its bounds have.
   double held_back_off(int i, int index) const;
 
+  TerminalRow terminal_row(int k) const;
+
   RowMatrix predict_covariances() { return tube_.predict_covariances(planned()); }
   const Jacobians& plant() const;
   const Vector& start() const { return start_; }  // the chain's first state
@@ -161,6 +163,7 @@ class HorizonQp {
   double priced_length(const Row& row, const Site& site) const;
   bool can_wait(int i, int index) const;
   void write_bounds(int i, int index, bool exact = false);
+  double terminal_deviation(int k) const;
   void write_terminal_rows();
   void move_terminal_sites(int from_slot);
   int refresh_period() const;

@@ -101,20 +101,6 @@ const std::shared_ptr<Prior>& Windows::prior(Step key) {
   return priors_.emplace(known, key, std::move(made))->second;
 }
 
-// Of the loaded window, against the one before it.
-bool Windows::moves_terminal_set(Step end) const {
-  const Transcription& all = *transcription_;
-  if (!all.has_terminal_set() || end == all.problem().steps || !all.limits_move_after(end - 1))
-    return false;
-  const int last = all.shape().capacity - 1;
-  for (int index = 0; index < all.limits().size(); ++index) {
-    const Interval now = all.resting_limit(index, loader_->row(last, index), end),
-                   was = all.resting_limit(index, loader_->row(last - 1, index), end - 1);
-    if (now.lower != was.lower || now.upper != was.upper) return true;
-  }
-  return !all.limits_move_after(end);
-}
-
 void Windows::fill(Window& window, Step step) {
   window.prior_key = prior_key(step);
   window.prior = prior(window.prior_key);
@@ -135,7 +121,14 @@ void Windows::fill(Window& window, Step step) {
   window.constant.segment(own.end_state(), own.end_states) =
       chain.mean(own.length - 1).head(own.end_states);
   window.constant.segment(own.first_noise(), own.noises) = chain.noise_mean(0);
-  window.needs_chain = loader_->first_contradiction() >= 0 || moves_terminal_set(step + own.length);
+  const Transcription& all = *transcription_;
+  const Step end = step + own.length;
+  window.resting_limits.resize(all.has_terminal_set() ? own.rows : 0);
+  for (int row = 0; all.has_terminal_set() && row < own.rows; ++row)
+    window.resting_limits[row] = all.resting_limit(row, loader_->row(own.length - 1, row), end);
+  window.needs_chain =
+      loader_->first_contradiction() >= 0 ||
+      (all.has_terminal_set() && all.limits_move_after(end - 1) && !all.limits_move_after(end));
 }
 
 void Windows::prepare(Step first, Step end, bool with_covariances) {

@@ -15,7 +15,8 @@ struct Window {
   Step key = -1, prior_key = -1;  // the steps that stand for all those with the same
   std::shared_ptr<Prior> prior;
   Vector constant, lower, upper;  // by output: the prior's mean from a start of zero, and the limit
-  bool needs_chain = false;       // its limits exclude each other, or move the terminal set
+  std::vector<Interval> resting_limits;
+  bool needs_chain = false;  // its limits exclude each other, or have just stopped moving
 };
 
 class Windows {
@@ -50,7 +51,6 @@ class Windows {
   Step prior_key(Step step) const;
   const Window& find(Step step);
   Chain& load(Step step);
-  bool moves_terminal_set(Step end) const;
   void fill(Window& window, Step step);
 
   std::shared_ptr<const Transcription> transcription_;

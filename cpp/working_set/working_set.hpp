@@ -12,6 +12,8 @@
 
 namespace pathep {
 
+inline constexpr const Settings::WorkingSet& kWorking = kSettings.working_set;
+
 class WorkingSet {
  public:
   explicit WorkingSet(const Windows& windows);
@@ -51,7 +53,10 @@ class WorkingSet {
   // The row's entry in a vector over the outputs.
   double entry(int place, const double* outputs) const;
   const double* covariances(int place);
-  double prior_deviation(int place) const;
+  double prior_deviation(int place) const {
+    return is_terminal(place) ? terminal_deviations_[place - first_terminal_]
+                              : window_->prior->deviations()[place];
+  }
   void set_limit(Row& row, int place) const;
   void reset_clearances();
   bool will_slide(const Windows& windows) const;
@@ -59,6 +64,7 @@ class WorkingSet {
   void take_terminal_row(int k, const VectorView& direction, Interval bounds);
 
   void slide();
+  void follow_resting_limits();
   bool follow_row(Member& member);
   static bool is_trusted(const Member& member, SiteSystem::Marginal marginal);
   SiteSystem::Marginal predict(int place, double mean);
@@ -92,6 +98,7 @@ class WorkingSet {
   // The terminal set's rows on the last state, their bounds, and their covariances.
   Matrix directions_, terminal_covariances_;
   Vector terminal_lower_, terminal_upper_, terminal_deviations_, direction_;
+  std::vector<TerminalRow> terminal_sources_;
   std::vector<Step> terminal_keys_;  // the priors that those are of
 
   std::vector<Member> members_;
