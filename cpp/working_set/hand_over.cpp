@@ -96,6 +96,7 @@ bool WorkingSet::take_over(HorizonQp& qp, Windows& windows) {
       if (weight < kWorking.weakest && !(square(site.multiplier()) * variance > kWorking.weakest))
         continue;
       if (static_cast<int>(members_.size()) + 1 >= most) return false;
+      // With no variance, it is fitted again at once.
       Member& member = members_.emplace_back(Member{place, i, 0, 0, row, site});
       member.site.set_precision(std::max(site.precision, kWorking.bluntest / variance));
     }

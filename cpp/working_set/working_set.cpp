@@ -168,7 +168,6 @@ bool WorkingSet::sweep() {
   for (int k = 0; k < system_.size(); ++k) {
     const SiteSystem::Marginal marginal = system_.marginal(k);
     Member& member = members_[k];
-    if (member.variance == 0) member.variance = marginal.variance;
     member.site.mean = marginal.mean;
     if (!is_trusted(member, marginal)) fit(k, marginal);
   }
