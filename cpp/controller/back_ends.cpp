@@ -35,19 +35,18 @@ Outcome BackEnds::solve(const InitialCondition& initial, Effort effort, Budget& 
 std::optional<Work> BackEnds::solve_on_working_set(const InitialCondition& initial) {
   if (!schedule_.may_take_over || schedule_.is_review_due) return {};
   const Transcription& transcription = *windows_->transcription();
-  const Step last = schedule_.is_working ? working_set_->step() : modes_.sqp(0).qp().front();
+  const Step last = schedule_.is_working ? working_set().step() : modes_.sqp(0).qp().front();
   if ((initial.step != last && initial.step != last + 1) || !initial.has_previous ||
       !windows_->serves(initial.step) ||
       transcription.needs_reach(initial.step + transcription.window(initial.step)))
     return {};
   if (!schedule_.is_working) {
     if (!windows_->serves(last)) return {};
-    if (!working_set_) working_set_.emplace(*windows_);
     modes_.sqp(0).qp().finish_stale_rows();
-    if (!working_set_->take_over(modes_.sqp(0).qp(), *windows_)) return pause(), std::nullopt;
+    if (!working_set().take_over(modes_.sqp(0).qp(), *windows_)) return pause(), std::nullopt;
     schedule_.is_working = true;
   }
-  std::optional<Work> work = working_set_->solve(initial, *windows_);
+  std::optional<Work> work = working_set().solve(initial, *windows_);
   if (!work) return pause(), std::nullopt;
   const HorizonQp& qp = modes_.sqp(0).qp();
   if (work->margins_relaxed && qp.is_price_due(schedule_.since_review)) return {};
@@ -61,8 +60,8 @@ std::optional<Work> BackEnds::solve_on_working_set(const InitialCondition& initi
 // also follows the data.
 bool BackEnds::is_review_due() {
   Schedule& due = schedule_;
-  if (due.since_review++ == 0) due.stake = due.reviewed_stake = working_set_->stake();
-  due.stake += kReviews.newest_share * (working_set_->stake() - due.stake);
+  if (due.since_review++ == 0) due.stake = due.reviewed_stake = working_set().stake();
+  due.stake += kReviews.newest_share * (working_set().stake() - due.stake);
   if (due.since_review < kReviews.shortest_period) return false;
   due.failures = 0;
   const Transcription& transcription = *windows_->transcription();
@@ -71,7 +70,7 @@ bool BackEnds::is_review_due() {
   const double negligible = kReviews.least_stake * transcription.shape().capacity;
   if (most > kReviews.change * least + negligible) return true;
   return due.since_review >= due.period &&
-         (most > negligible || transcription.limits_move_after(working_set_->step()));
+         (most > negligible || transcription.limits_move_after(working_set().step()));
 }
 
 // Each failure in a row doubles it.
@@ -81,7 +80,7 @@ void BackEnds::pause() {
 
 Modes& BackEnds::chain() {
   if (std::exchange(schedule_.is_working, false)) {
-    working_set_->hand_back(modes_.sqp(0).qp(), *windows_);
+    working_set().hand_back(modes_.sqp(0).qp(), *windows_);
     modes_.sqp(0).resume(schedule_.since_review);
   }
   schedule_.is_review_due = false;
@@ -96,7 +95,7 @@ bool BackEnds::can_solve(Step step, Budget& budget) {
 void BackEnds::prepare(Step first, Step end, bool with_covariances) {
   if (!windows_->serves(first)) return;
   windows_->prepare(first, end, with_covariances);
-  if (!working_set_) working_set_.emplace(*windows_);
+  working_set();
 }
 
 void BackEnds::forget() {
@@ -112,7 +111,7 @@ void BackEnds::inherit(BackEnds& other) {
 void BackEnds::hold_margins_of(BackEnds& running, Step step) {
   const Transcription& transcription = *windows_->transcription();
   HorizonQp& theirs = running.modes_.sqp(0).qp();
-  const Step front = running.schedule_.is_working ? running.working_set_->step() : theirs.front();
+  const Step front = running.schedule_.is_working ? running.working_set().step() : theirs.front();
   if ((theirs.chain().length() > 0 && step >= front &&
        step < front + transcription.window(front)) ||
       transcription.problem().steps == kEndless)
@@ -121,7 +120,7 @@ void BackEnds::hold_margins_of(BackEnds& running, Step step) {
 
 void BackEnds::first_control(Eigen::Ref<Vector> out) {
   if (!schedule_.is_working) return modes_.first_control(out);
-  windows_->transcription()->control(working_set_->step(), working_set_->first_noise(), out);
+  windows_->transcription()->control(working_set().step(), working_set().first_noise(), out);
 }
 
 bool BackEnds::is_short_sighted() {
@@ -134,7 +133,7 @@ bool BackEnds::is_short_sighted() {
 MarginKept BackEnds::margin_kept() {
   if (!schedule_.is_working) return modes_.sqp(0).margin_kept();
   HorizonQp qp = modes_.sqp(0).qp();
-  working_set_->hand_back(qp, *windows_);
+  working_set().hand_back(qp, *windows_);
   qp.chain().propagate_means(qp.start());
   return qp.margin_kept();
 }
@@ -143,9 +142,7 @@ void BackEnds::archive(Archive& archive) {
   modes_.archive(archive);
   bool has_working_set = working_set_.has_value();
   archive(schedule_, has_working_set);
-  if (!has_working_set) return;
-  if (!working_set_) working_set_.emplace(*windows_);
-  working_set_->archive(archive);
+  if (has_working_set) working_set().archive(archive);
 }
 
 }  // namespace pathep

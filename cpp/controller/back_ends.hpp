@@ -39,6 +39,10 @@ class BackEnds {
   void archive(Archive& archive);
 
  private:
+  // It is built when it is first needed.
+  WorkingSet& working_set() {
+    return working_set_ ? *working_set_ : working_set_.emplace(*windows_);
+  }
   std::optional<Work> solve_on_working_set(const InitialCondition& initial);
   bool is_review_due();
   void pause();

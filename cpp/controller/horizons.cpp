@@ -25,24 +25,25 @@ Outcome Horizons::solve(const InitialCondition& initial, Effort effort, Budget& 
     return outcome.status != Status::kInfeasible ||
            outcome.diagnosis.step >= initial.step + transcription_->window(initial.step);
   };
-  std::optional<Outcome> longer;
+  std::optional<Outcome> outcome;
   if (uses_longer_ = is_longer_due(initial.step); uses_longer_) {
-    longer = longer_->solve(initial, effort, budget);
-    if (keeps_near_limits(*longer) || !given_.can_solve(initial.step, budget)) return *longer;
+    outcome = longer().solve(initial, effort, budget);
+    if (keeps_near_limits(*outcome) || !given_.can_solve(initial.step, budget)) return *outcome;
   }
   uses_longer_ = false;
   const Outcome given = given_.solve(initial, effort, budget);
   if (!given_.is_short_sighted() && !is_longer_warming_) return given;
-  if (!longer) {
+  if (!outcome) {
     is_longer_warming_ = true;
-    if (!start_longer().can_solve(initial.step, budget)) return given;
-    longer = longer_->solve(initial, effort, budget);
+    if (!longer().can_solve(initial.step, budget)) return given;
+    outcome = longer().solve(initial, effort, budget);
     longer_since_ = initial.step;
   }
   is_longer_warming_ =
-      longer->work.is_cut_short && longer_->chain().sqp(0).qp().is_in_first_rounds();
-  uses_longer_ = !is_longer_warming_ && (keeps_near_limits(*longer) || given.status != Status::kOk);
-  return uses_longer_ ? *longer : given;
+      outcome->work.is_cut_short && longer().chain().sqp(0).qp().is_in_first_rounds();
+  uses_longer_ =
+      !is_longer_warming_ && (keeps_near_limits(*outcome) || given.status != Status::kOk);
+  return uses_longer_ ? *outcome : given;
 }
 
 bool Horizons::is_longer_due(Step step) const {
@@ -50,14 +51,15 @@ bool Horizons::is_longer_due(Step step) const {
          step < longer_since_ + windows()->longer->transcription()->shape().capacity;
 }
 
-BackEnds& Horizons::start_longer() {
-  std::shared_ptr<Windows>& longer = windows()->longer;
-  if (!longer) {
-    longer = std::make_shared<Windows>(std::make_shared<Transcription>(
+BackEnds& Horizons::longer() {
+  if (longer_) return *longer_;
+  std::shared_ptr<Windows>& shared = windows()->longer;
+  if (!shared) {
+    shared = std::make_shared<Windows>(std::make_shared<Transcription>(
         std::shared_ptr<const Problem>(transcription_, &transcription_->problem()),
         transcription_->margins(), transcription_->longer_horizon()));
   }
-  return longer_ ? *longer_ : longer_.emplace(longer);
+  return longer_.emplace(shared);
 }
 
 void Horizons::prepare(Step step) {
@@ -65,13 +67,13 @@ void Horizons::prepare(Step step) {
   given_.prepare(step, end, true);
   if (transcription_->has_terminal_set() ||
       transcription_->needs_reach(transcription_->shape().capacity))
-    start_longer().prepare(step, end, true);
+    longer().prepare(step, end, true);
 }
 
 void Horizons::detach() {
-  const std::shared_ptr<Windows> longer = windows()->longer;
+  const std::shared_ptr<Windows> shared = windows()->longer;
   given_.use(std::make_shared<Windows>(transcription_));
-  if (longer) windows()->longer = std::make_shared<Windows>(longer->transcription());
+  if (shared) windows()->longer = std::make_shared<Windows>(shared->transcription());
   if (longer_) longer_->use(windows()->longer);
 }
 
@@ -85,13 +87,13 @@ void Horizons::inherit(Horizons& other) {
   given_.inherit(other.given_);
   uses_longer_ = other.uses_longer_, longer_since_ = other.longer_since_;
   is_longer_warming_ = other.is_longer_warming_;
-  if (uses_longer_ || is_longer_warming_) start_longer().inherit(*other.longer_);
+  if (uses_longer_ || is_longer_warming_) longer().inherit(other.longer());
 }
 
 void Horizons::follow(Horizons& running, Step step) {
   uses_longer_ = running.is_longer_due(step), longer_since_ = running.longer_since_;
   given_.hold_margins_of(running.given_, step);
-  if (uses_longer_) start_longer().hold_margins_of(*running.longer_, step);
+  if (uses_longer_) longer().hold_margins_of(running.longer(), step);
 }
 
 Plan Horizons::plan() {
@@ -104,7 +106,7 @@ void Horizons::archive(Archive& archive) {
   given_.archive(archive);
   bool has_longer = longer_.has_value();
   archive(has_longer, uses_longer_, is_longer_warming_, longer_since_);
-  if (has_longer) start_longer().archive(archive);
+  if (has_longer) longer().archive(archive);
 }
 
 }  // namespace pathep

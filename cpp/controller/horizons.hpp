@@ -30,14 +30,14 @@ class Horizons {
   const std::shared_ptr<Windows>& windows() const { return given_.windows(); }
   bool has_branchings() const { return given_.has_branchings(); }
   // Those of the last solve.
-  BackEnds& in_use() { return uses_longer_ ? *longer_ : given_; }
+  BackEnds& in_use() { return uses_longer_ ? longer() : given_; }
   // Over the given horizon.
   Plan plan();
 
   void archive(Archive& archive);
 
  private:
-  BackEnds& start_longer();
+  BackEnds& longer();  // it is built when it is first needed
   bool is_longer_due(Step step) const;
 
   std::shared_ptr<const Transcription> transcription_;

@@ -29,7 +29,8 @@ bool ModeSearch::advance(const std::shared_ptr<const Transcription>& transcripti
   for (;;) {
     checkpoint();
     if (child_) {
-      if (!(is_child_settled_ ? place_child(call) : settle_child(call))) return false;
+      if (!(is_child_settled_ ? place_child(call, *child_) : settle_child(call, *child_)))
+        return false;
     } else if (forks_.empty()) {
       if (!begin_round_of_changes(modes)) return true;
     } else if (forks_.back().next == forks_.back().ways) {
@@ -53,33 +54,33 @@ bool ModeSearch::make_root(const Call& call) {
 }
 
 // It has a second try if it does not converge, and more if the budget cuts them short.
-bool ModeSearch::settle_child(const Call& call) {
-  if (!child_->can_solve(call.initial, call.budget)) return false;
+bool ModeSearch::settle_child(const Call& call, Mode& child) {
+  if (!child.can_solve(call.initial, call.budget)) return false;
   const bool is_cut =
-      child_->solve_and_score(call.initial, Effort::kRealTime, call.budget).work.is_cut_short;
+      child.solve_and_score(call.initial, Effort::kRealTime, call.budget).work.is_cut_short;
   is_child_settled_ = is_cut ? ++calls_ == kSettings.modes.most_calls
-                             : child_->grade() != Mode::kUnsettled || ++tries_ == 2;
+                             : child.grade() != Mode::kUnsettled || ++tries_ == 2;
   return !is_cut || is_child_settled_;
 }
 
-bool ModeSearch::place_child(const Call& call) {
+bool ModeSearch::place_child(const Call& call, Mode& child) {
   const bool is_complete = !forks_.empty() && forks_.back().completes();
   if (!is_complete && call.modes.empty() && call.budget.is_limited() && call.budget.spent() > 0)
     return false;
-  if (is_complete && !child_->is_of(*call.transcription, call.initial.step)) {
+  if (is_complete && !child.is_of(*call.transcription, call.initial.step)) {
     if (!call.allows(Piece::kNewMode)) return false;
-    child_ = child_->carried_over(call.transcription);
+    child = child.carried_over(call.transcription);
     is_child_settled_ = false, calls_ = kSettings.modes.most_calls - 1, tries_ = 1;
     return true;
   }
   if (forks_.empty()) {
-    forks_.push_back({std::move(*child_), 0, true});
+    forks_.push_back({std::move(child), 0, true});
   } else if (is_complete) {
     has_new_best_ |= std::all_of(call.modes.begin(), call.modes.end(),
-                                 [&](Mode& mode) { return outranks(*child_, mode); });
-    call.modes.push_back(std::move(*child_));
+                                 [&](Mode& mode) { return outranks(child, mode); });
+    call.modes.push_back(std::move(child));
   } else {
-    forks_.back().partial.push_back(std::move(*child_));
+    forks_.back().partial.push_back(std::move(child));
   }
   child_.reset();
   return true;

@@ -18,7 +18,7 @@ class ModeSearch {
   bool advance(const std::shared_ptr<const Transcription>& transcription,
                const InitialCondition& initial, std::vector<Mode>& modes, Budget& budget);
   // What it last solved, after a call that found no mode for an empty list.
-  const Mode& unfinished() const { return *child_; }
+  const Mode* unfinished() const { return child_ ? &*child_ : nullptr; }
 
  private:
   // A solved mode, whose ways at a branching are being tried.
@@ -43,8 +43,8 @@ class ModeSearch {
 
   // Each returns false if the budget does not allow it.
   bool make_root(const Call& call);
-  bool settle_child(const Call& call);
-  bool place_child(const Call& call);
+  bool settle_child(const Call& call, Mode& child);
+  bool place_child(const Call& call, Mode& child);
   bool take_next_way(const Call& call);
   void leave_fork();
   // Returns false if there is none to make.

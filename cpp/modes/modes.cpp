@@ -160,14 +160,15 @@ void Modes::weigh(const InitialCondition& initial, Effort effort, Budget& budget
 Outcome Modes::find_first(const InitialCondition& initial, Effort effort, Budget& budget) {
   if (!std::exchange(schedule_.awaits_first, false) || !search_) search_.emplace();
   std::vector<Mode> found;
-  if (search_->advance(transcription_, initial, found, budget)) search_.reset();
-  if (found.empty()) {
-    modes_.assign(1, search_->unfinished());
+  const bool is_over = search_->advance(transcription_, initial, found, budget);
+  if (const Mode* unfinished = search_->unfinished(); found.empty() && unfinished != nullptr) {
+    modes_.assign(1, *unfinished);
     schedule_.awaits_first = true;
     Outcome outcome = modes_[0].outcome();
     outcome.status = Status::kNotConverged, outcome.work.is_cut_short = true;
     return outcome;
   }
+  if (is_over) search_.reset();
   rank_modes(found);
   modes_.swap(found);
   schedule_ = {};

@@ -83,11 +83,11 @@ const Window& Windows::find(Step step) {
   return window;
 }
 
-Chain& Windows::load(Step step) {
-  if (!loader_) loader_.emplace(transcription_);
-  loader_->load_window(step);
-  loader_->chain().backward();
-  return loader_->chain();
+HorizonQp& Windows::load(Step step) {
+  HorizonQp& qp = loader_ ? *loader_ : loader_.emplace(transcription_);
+  qp.load_window(step);
+  qp.chain().backward();
+  return qp;
 }
 
 const std::shared_ptr<Prior>& Windows::prior(Step key) {
@@ -96,7 +96,8 @@ const std::shared_ptr<Prior>& Windows::prior(Step key) {
   if (known != priors_.end() && known->first == key) return known->second;
   const Problem& problem = transcription_->problem();
   const int starts = problem.states + (transcription_->carries_rate() ? problem.controls : 0);
-  auto made = std::make_shared<Prior>(load(key), layout(transcription_->window(key)), starts);
+  auto made =
+      std::make_shared<Prior>(load(key).chain(), layout(transcription_->window(key)), starts);
   if (!serves_all_) priors_.clear(), known = priors_.end();
   return priors_.emplace(known, key, std::move(made))->second;
 }
@@ -106,7 +107,8 @@ void Windows::fill(Window& window, Step step) {
   window.prior = prior(window.prior_key);
   const OutputLayout& own = window.prior->layout();
 
-  Chain& chain = load(step);
+  HorizonQp& qp = load(step);
+  Chain& chain = qp.chain();
   window.constant.setZero(std::max(own.padded(), chain.shape().states));
   chain.propagate_means(window.constant.head(chain.shape().states));
   window.lower.setConstant(own.padded(), -kInfinity);
@@ -114,8 +116,8 @@ void Windows::fill(Window& window, Step step) {
   for (int i = 0, output = 0; i < own.length; ++i) {
     for (int row = 0; row < own.rows; ++row, ++output) {
       window.constant[output] = chain.site(i, row).mean;
-      window.lower[output] = loader_->row(i, row).limit.lower;
-      window.upper[output] = loader_->row(i, row).limit.upper;
+      window.lower[output] = qp.row(i, row).limit.lower;
+      window.upper[output] = qp.row(i, row).limit.upper;
     }
   }
   window.constant.segment(own.end_state(), own.end_states) =
@@ -125,9 +127,9 @@ void Windows::fill(Window& window, Step step) {
   const Step end = step + own.length;
   window.resting_limits.resize(all.has_terminal_set() ? own.rows : 0);
   for (int row = 0; all.has_terminal_set() && row < own.rows; ++row)
-    window.resting_limits[row] = all.resting_limit(row, loader_->row(own.length - 1, row), end);
+    window.resting_limits[row] = all.resting_limit(row, qp.row(own.length - 1, row), end);
   window.needs_chain =
-      loader_->first_contradiction() >= 0 ||
+      qp.first_contradiction() >= 0 ||
       (all.has_terminal_set() && all.limits_move_after(end - 1) && !all.limits_move_after(end));
 }
 

@@ -50,7 +50,7 @@ class Windows {
   bool is_steady(Step step) const;
   Step prior_key(Step step) const;
   const Window& find(Step step);
-  Chain& load(Step step);
+  HorizonQp& load(Step step);
   void fill(Window& window, Step step);
 
   std::shared_ptr<const Transcription> transcription_;
