@@ -120,9 +120,8 @@ void Sqp::settle_margins(Effort effort, bool is_cold, Budget& budget) {
   while (qp_.is_in_first_rounds()) {
     // A solve that its budget cut short goes on in the next calls, but is not waited for long.
     const bool is_cut = is_spent() && last_.status == Status::kNotConverged;
-    if (is_cut && ++calls_waited_ < kSettings.margins.longest_period) break;
-    if (!is_cut &&
-        !budget.has_time_for(Piece::kTubeRound, qp_.transcription().tube_length(qp_.front())) &&
+    const int tube_length = qp_.transcription().tube_length(qp_.front());
+    if ((is_cut || !budget.has_time_for(Piece::kTubeRound, tube_length)) &&
         ++calls_waited_ < kSettings.margins.longest_period) {
       last_.status = Status::kNotConverged;
       break;

@@ -27,14 +27,14 @@ Windows::Windows(std::shared_ptr<const Transcription> transcription)
   const int horizon = transcription_->shape().capacity;
   data_ = problem.varying_data();
   before_data_ = data_.first - horizon;
-  const double doubles = square(layout(horizon).padded()) +
-                         (layout(horizon).padded() + 0.0) * horizon * problem.controls;
+  if (layout(horizon).size() > kTables.most_outputs) return;
+  const double outputs = layout(horizon).padded();
+  const double doubles = square(outputs) + outputs * horizon * problem.controls;
   // The shrinking windows take a third as much each.
   const double priors = std::max(transcription_->terminal_cost().precisions(), 1.0) +
                         (problem.steps == kEndless ? 0 : horizon / 3.0);
-  serves_steady_ = layout(horizon).size() <= kTables.most_outputs && horizon < problem.steps;
-  serves_all_ =
-      layout(horizon).size() <= kTables.most_outputs && priors * doubles <= kTables.most_doubles;
+  serves_steady_ = horizon < problem.steps;
+  serves_all_ = priors * doubles <= kTables.most_doubles;
 }
 
 OutputLayout Windows::layout(int length) const {

@@ -137,7 +137,6 @@ PATHEP_INLINE void WorkingSet::fit(int k, SiteSystem::Marginal marginal) {
   if (!fitter_.fit_alone(member.stage, member.row, site, marginal.mean, marginal.variance) ||
       (site.precision * marginal.variance < kWorking.weakest && site.precision <= before &&
        square(site.multiplier()) * marginal.variance < square(kWorking.weakest))) {
-    site.precision = before;
     return dismiss(k);
   }
   const double change = (site.precision - before) * marginal.variance;
